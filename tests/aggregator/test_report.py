@@ -58,6 +58,6 @@ def test_a_report_replaces_its_own_files_and_no_others(tmp_path):
     assert not (tmp_path / "tables/failed-trials.csv").exists()
 
     (tmp_path / "methods.txt").write_text("mine")
-    with pytest.raises(UserError, match=r"methods\.txt is not as vinebench wrote it"):
+    with pytest.raises(UserError, match=r"methods\.txt was changed after vinebench report wrote it"):
         write_report(unfinished.results(), tmp_path)
     assert (tmp_path / "methods.txt").read_text() == (tmp_path / "notes.txt").read_text() == "mine"

@@ -17,6 +17,7 @@ from vinebench.inference import Predictor
 from vinebench.inference.package import ModelInfo
 from vinebench.inference.runtimes import RUNTIMES, usable_runtimes
 from vinebench.ledger import Ledger
+from vinebench.output import OutputFolder
 from vinebench.records import Timing
 from vinebench.results import ResultsReader
 from vinebench.store import open_store
@@ -157,6 +158,13 @@ def test_mistakes_are_named_and_nothing_is_lost(study, tmp_path, options, messag
     with pytest.raises(UserError, match=message):
         export(study.ledger, "tiny", tmp_path, **options)
     assert [path.name for path in tmp_path.iterdir()] == ["thesis.tex"]
+
+
+def test_an_export_does_not_replace_what_another_command_wrote(study, tmp_path):
+    OutputFolder(tmp_path, "predict").write("masks/frame.png", b"a mask")
+    with pytest.raises(UserError, match="was not written by vinebench export"):
+        export(study.ledger, "tiny", tmp_path)
+    assert (tmp_path / "masks/frame.png").read_bytes() == b"a mask"
 
 
 def test_validation_alone_chooses_overall_or_for_a_class(study):

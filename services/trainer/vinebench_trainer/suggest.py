@@ -12,10 +12,10 @@ from vinebench.aggregator.table import Cell, Table
 from vinebench.data.dataset import Sample
 from vinebench.data.images import decode_image, natural_order
 from vinebench.errors import UserError
-from vinebench.inference.output import OutputFolder
 from vinebench.inference.sources import distinct_stems
 from vinebench.ledger import Ledger
 from vinebench.methods import ENSEMBLE_SIZE, PLAIN
+from vinebench.output import OutputFolder
 from vinebench.results import ResultsReader, Trial
 from vinebench_trainer.device import Device
 from vinebench_trainer.export.choice import ranked_trials, rebuild
@@ -56,7 +56,7 @@ def suggest(
         raise UserError("The study's dataset has no unlabelled images. Add some, and run the study again.")
     pool = evenly(sorted(pool, key=lambda sample: natural_order(sample.name)), MAX_CANDIDATES)
     trials = teachers(ranked_trials(results, labelset, None, say))
-    OutputFolder(output)  # Refuses now, and not after minutes of work.
+    OutputFolder(output, "suggest")  # Refuses now, and not after minutes of work.
     device = Device.best()
     ensemble = [rebuild(ledger.store, results, trial, device) for trial in trials]
     names = ", ".join(str(trial.slot) for trial in trials)
@@ -85,7 +85,7 @@ def suggest(
         ("ranking.csv", table.csv().encode()),
     ]
     images = ((f"images/{name}", ledger.store.fetch(pick.sample.image)) for name, pick in files.items())
-    OutputFolder(output).replace_all(itertools.chain(images, written))
+    OutputFolder(output, "suggest").replace_all(itertools.chain(images, written))
     return table
 
 

@@ -1,6 +1,5 @@
 """The report: one self-contained HTML file, and its tables, figures and methods paragraph as files for a paper."""
 
-import json
 from collections import Counter
 from importlib.resources import files
 from pathlib import Path
@@ -17,24 +16,19 @@ from vinebench.aggregator.methods_text import methods_paragraph
 from vinebench.aggregator.sections import Figure, Part, Sentences
 from vinebench.aggregator.summary import summarise
 from vinebench.aggregator.table import Table, latex
-from vinebench.errors import UserError, choose
+from vinebench.errors import choose
 from vinebench.metrics import METRICS, Metric
+from vinebench.output import OutputFolder
 from vinebench.results import Results
-from vinebench.values import sha256
 
 REPORT = "report.html"
-_WRITTEN = ".vinebench-report.json"
-"""The checksums of the last report's files. Only a file that still has its checksum may be replaced."""
 _LEADERS = 30
 
 
 def write_report(results: Results, folder: Path, metric: str | None = None) -> Path:
     """Without a metric, the tables are in MSA and the tests in the metric that the study selects by."""
     contents = report_files(Analysis(results), cast(Metric, choose("metric", metric, METRICS)) if metric else None)
-    try:
-        _replace_files(folder, contents)
-    except OSError as error:
-        raise UserError(f"Cannot write {error.filename}: {error.strerror}. Choose another folder with -o.") from error
+    OutputFolder(folder, "report", contents).replace_all(contents.items())
     return folder / REPORT
 
 
@@ -109,22 +103,3 @@ def _svg(figure: Figure, caveats: tuple[str, ...]) -> str:
     style = {"orient": "bottom", "anchor": "start", "fontSize": 11, "fontWeight": "normal", "color": "#565c66"}
     footer = {"title": {"text": [each[:160] for each in caveats], **style}} if caveats else {}
     return vl_convert.vegalite_to_svg(figure.chart | footer, allowed_base_urls=[])
-
-
-def _replace_files(folder: Path, contents: dict[str, bytes]) -> None:
-    record = folder / _WRITTEN
-    written = json.loads(record.read_bytes()) if record.exists() else {}
-    existing = {
-        name: sha256((folder / name).read_bytes()) for name in {*written, *contents} if (folder / name).is_file()
-    }
-    checksums = {name: sha256(data) for name, data in contents.items()}
-    for name in sorted(existing.keys() & contents):
-        if existing[name] not in (written.get(name), checksums[name]):
-            raise UserError(f"{folder / name} is not as vinebench wrote it. Move it, or choose another folder with -o.")
-    for name in existing.keys() - contents:
-        if existing[name] == written[name]:
-            (folder / name).unlink()
-    for name, data in contents.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(data)
-    record.write_text(json.dumps(checksums, indent=2))

@@ -16,9 +16,9 @@ from vinebench.aggregator.table import Cell
 from vinebench.data.maskfile import encode_mask
 from vinebench.errors import UserError
 from vinebench.inference.frames import Frame, is_video, read_frames
-from vinebench.inference.output import OutputFolder
 from vinebench.inference.predictor import Predictor
 from vinebench.inference.sources import MASKS, OVERLAYS, Source, find_sources
+from vinebench.output import OutputFolder
 from vinebench.text import csv_cell
 
 COVER_FILE = "cover.csv"
@@ -44,7 +44,7 @@ def predict_files(
     report: Callable[[Outcome], None] = lambda outcome: None,
 ) -> Outcome:
     """Writes masks and `cover.csv` for an image, a video or a folder tree. `report` is called as the work goes on."""
-    folder = OutputFolder(Path(output).expanduser(), (MASKS, OVERLAYS, COVER_FILE))
+    folder = OutputFolder(Path(output).expanduser(), "predict", (MASKS, OVERLAYS, COVER_FILE))
     sources, skipped = find_sources(Path(source).expanduser(), folder.root)
     outcome = Outcome(skipped=skipped)
     with _cover_table(folder, predictor.class_names, _superseded(folder, sources)) as add_row:

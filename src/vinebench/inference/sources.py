@@ -10,7 +10,7 @@ from vinebench.data.images import IMAGE_SUFFIXES, find_files
 from vinebench.data.names import fold
 from vinebench.errors import UserError
 from vinebench.inference.frames import is_video
-from vinebench.inference.output import JOURNAL
+from vinebench.output import journal_of
 
 MASKS, OVERLAYS = "masks", "overlays"
 
@@ -33,13 +33,13 @@ def find_sources(given: Path, output: Path) -> tuple[list[Source], list[Path]]:
         return [Source(given, given.name, given.stem.lstrip(".") or "image")], []
     files = find_files(given)
     folders = {folder for parent in {file.parent for file in files} for folder in (parent, *parent.parents)}
-    ours = {folder for folder in folders if folder.name in (MASKS, OVERLAYS) and (folder.parent / JOURNAL).exists()}
+    ours = {folder for folder in folders if folder.name in (MASKS, OVERLAYS) and _holds_predictions(folder.parent)}
     files = [file for file in files if ours.isdisjoint(file.parents)]
     media = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES or is_video(file)]
     if not media:
         raise UserError(f"{given} holds no images or videos. Save them as JPEG, PNG or MP4, for example.")
     names = [file.relative_to(given).as_posix() for file in media]
-    others = sorted(file for file in set(files).difference(media) if not (file.parent / JOURNAL).exists())
+    others = sorted(file for file in set(files).difference(media) if not _holds_predictions(file.parent))
     return list(map(Source, media, names, distinct_stems(names))), others
 
 
@@ -64,3 +64,7 @@ def distinct_stems(names: Sequence[str]) -> list[str]:
 def _folded(path: PurePosixPath | str) -> str:
     """Memory cards, Windows and macOS tell no names apart that are equal in this form."""
     return fold(str(path))
+
+
+def _holds_predictions(folder: Path) -> bool:
+    return journal_of(folder, "predict").exists()

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from vinebench.data.images import find_files
 from vinebench.errors import UserError
-from vinebench.inference.output import OutputFolder
 from vinebench.inference.package import INFO_FILE
 from vinebench.inference.runtimes import RUNTIMES
 from vinebench.ledger import Ledger
+from vinebench.output import OutputFolder
 from vinebench.records import Hardware
 from vinebench.results import Results, ResultsReader, Trial
 from vinebench_trainer.export import wheel
@@ -47,12 +47,12 @@ def export(
         if class_name or (labelset and labelset.casefold() != trial.slot.labelset.casefold()):
             raise UserError(f"--trial already chooses {trial.slot}. Omit --class and --labelset, or --trial.")
         trials = [trial]
-    OutputFolder(output)  # Refuses now, and not after minutes of work.
+    OutputFolder(output, "export")  # Refuses now, and not after minutes of work.
     with tempfile.TemporaryDirectory(prefix="vinebench-export-") as scratch:
         builder, build = _first_within(ledger, results, trials, max_latency_ms or math.inf, Path(scratch), say)
         # Only now, when every choice is made, are the test images read.
         card = model_card(build, builder.score(build.default, build.partition.test))
-        OutputFolder(output).replace_all(_files(build, card))
+        OutputFolder(output, "export").replace_all(_files(build, card))
     return build
 
 

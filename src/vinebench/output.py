@@ -1,4 +1,4 @@
-"""A folder that a command fills. It replaces a file only if vinebench wrote it, and nobody has changed it since."""
+"""A folder that a command fills. It replaces a file only if it wrote it, and nobody has changed it since."""
 
 import hashlib
 import json
@@ -11,14 +11,17 @@ from vinebench.data.images import find_files
 from vinebench.errors import UserError
 from vinebench.values import sha256
 
-JOURNAL = ".vinebench-written"
-"""A line of JSON for each file written: its name, its checksum, and what it was made from."""
+
+def journal_of(root: Path, command: str) -> Path:
+    """A line of JSON for each file that the command wrote: its name, its checksum, and what it was made from."""
+    return root / f".vinebench-{command}"
 
 
 class OutputFolder:
-    def __init__(self, root: Path, parts: Iterable[str] = (".",)) -> None:
+    def __init__(self, root: Path, command: str, parts: Iterable[str] = (".",)) -> None:
         """Refuses at once if `parts`, the files and folders that will be written, hold someone else's files."""
         self.root = root
+        self._journal = journal_of(root, command)
         self.origins: dict[str, str] = {}
         """By name, of the files that earlier runs left in those parts."""
         with self.writing():
@@ -28,7 +31,8 @@ class OutputFolder:
             for path in (file for part in parts for file in _files(root / part)):
                 name = path.relative_to(root).as_posix()
                 if name not in journal or journal[name][0] != _checksum(path):
-                    what = "was changed after vinebench wrote it" if name in journal else "was not written by vinebench"
+                    writer = f"vinebench {command}"
+                    what = f"was changed after {writer} wrote it" if name in journal else f"was not written by {writer}"
                     raise UserError(f"{path} {what}. Choose a new or empty folder for the output.")
                 self.origins[name] = journal[name][1]
 
@@ -53,7 +57,12 @@ class OutputFolder:
                 (self.root / name).unlink()
 
     def replace_all(self, files: Iterable[tuple[str, bytes]]) -> None:
+        """Also deletes what earlier runs left outside the parts, unless it was changed."""
         self.remove(self.origins)
+        with self.writing():
+            for name, (checksum, _) in self._read_journal().items():
+                if (path := self.root / name).is_file() and _checksum(path) == checksum:
+                    path.unlink()
         for name, data in files:
             self.write(name, data)
 
@@ -65,12 +74,12 @@ class OutputFolder:
             raise UserError(f"Cannot write to {self.root}: {error.strerror}. Choose another folder.") from error
 
     def _note(self, name: str, checksum: str, origin: str) -> None:
-        with (self.root / JOURNAL).open("a", encoding="ascii") as journal:
+        with self._journal.open("a", encoding="ascii") as journal:
             journal.write(f"\n{json.dumps([name, checksum, origin])}")
 
     def _read_journal(self) -> dict[str, tuple[str, str]]:
         journal = {}
-        with suppress(FileNotFoundError), (self.root / JOURNAL).open("rb") as lines:
+        with suppress(FileNotFoundError), self._journal.open("rb") as lines:
             for line in lines:
                 with suppress(ValueError):  # A line that a crash cut short.
                     name, checksum, origin = json.loads(line)
