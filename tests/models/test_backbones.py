@@ -85,6 +85,19 @@ def test_a_transformer_keeps_its_features_at_its_own_size():
     torch.testing.assert_close(encoder(images)[-1], expected[0])
 
 
+def test_attention_is_unfused_only_where_that_is_faster_and_computes_the_same():
+    network, images = build("dpt:test_vit", 2, pretrained=False).eval(), torch.rand(1, 3, 64, 64)
+    attention = network.encoder.model.blocks[0].attn
+    with torch.no_grad():
+        with torch.autocast("cpu", torch.bfloat16):
+            network.encoder(torch.rand(1, 3, 736, 736))
+            assert attention.fused_attn
+            halved = network.encoder(images)[-1].float()
+            assert not attention.fused_attn
+        torch.testing.assert_close(halved, network.encoder(images)[-1], atol=0.1, rtol=0.05)
+        assert attention.fused_attn
+
+
 @pytest.mark.parametrize("name", ["dpt:dinov2_small", "segformer:swin_tiny_patch4_window7_224", "fpn:test_convnext"])
 def test_newer_backbones_take_any_size(name):
     with torch.no_grad():

@@ -12,6 +12,8 @@ from vinebench_trainer.models.backbones import Backbone
 from vinebench_trainer.models.layers import conv_bn, resize
 
 LAYERS = 4
+MAX_UNFUSED_TOKENS = 2048
+"""Unfused attention holds a score for each pair of tokens."""
 
 
 class Positions(nn.Module):
@@ -56,6 +58,12 @@ class TransformerEncoder(nn.Module):
         self.model = model
 
     def forward(self, images: Tensor) -> list[Tensor]:
+        tokens = images.shape[2] * images.shape[3] // self.patch**2
+        # In bfloat16 on a CPU, plain matrix products take less than half the time of PyTorch's fused kernel.
+        fused = not (images.is_cpu and torch.is_autocast_enabled("cpu") and tokens <= MAX_UNFUSED_TOKENS)
+        for layer in self.model.modules():
+            if hasattr(layer, "fused_attn"):
+                layer.fused_attn = fused
         return self.model.forward_intermediates(images, indices=self.indices, norm=True, intermediates_only=True)
 
 
