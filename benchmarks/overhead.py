@@ -14,7 +14,6 @@ import yaml
 
 from vinebench.ledger import Ledger
 from vinebench.records import Record
-from vinebench.results import step_ids
 from vinebench.store import open_store
 from vinebench_trainer.hardware import Machine
 
@@ -48,7 +47,7 @@ def main() -> None:
         subprocess.run([sys.executable, "-m", "vinebench_cli", "run", study, "--store", store, "--json"], check=True)
         wall = time.perf_counter() - start
         ledger = Ledger(open_store(store))
-        records = list(ledger.records(step_ids(ledger.manifest("overhead").current)).values())
+        records = list(ledger.records(ledger.manifest("overhead").step_ids).values())
     trained = [record.seconds for record in records if record.kind == "train"]
     cores = Machine.here().cpus
     print(f"{wall:.0f} s in all; {len(trained)} trainings of {sum(trained) / len(trained):.0f} s on average")

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vinebench.recipe import Recipe
 from vinebench.values import Value
 
-MAX_TILE_SIDE = 1024
-"""After scaling."""
 MAX_TILE_LOGITS = 2**27
 MARGIN_SHARE = 8
 """An eighth of a tile's side, at each inner edge, is context and is thrown away."""
@@ -35,11 +34,11 @@ class Geometry(Value):
     """The most that the model takes at once, in the image's own pixels: a typical training image, if that fits."""
 
     @classmethod
-    def fit(cls, sizes: list[tuple[int, int]], image_side: int, classes: int) -> "Geometry":
+    def fit(cls, sizes: list[tuple[int, int]], recipe: Recipe, classes: int) -> "Geometry":
         """From the (height, width) of the training images."""
         height, width = sorted(sizes, key=lambda size: (max(size), size))[len(sizes) // 2]
-        scale = min(1.0, image_side / max(height, width))
-        limit = int(min(MAX_TILE_SIDE / scale, math.sqrt(MAX_TILE_LOGITS / classes)))
+        scale = min(recipe.magnify, recipe.image_side / max(height, width))
+        limit = int(min(recipe.tile / scale, math.sqrt(MAX_TILE_LOGITS / classes)))
         return cls(scale=scale, height=min(height, limit), width=min(width, limit))
 
     def scaled(self, height: int, width: int) -> tuple[int, int]:

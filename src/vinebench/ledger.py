@@ -52,6 +52,9 @@ class Ledger:
         stored = {entry.key for entry in self.store.entries("blobs")}
         missing = (file for file in dataset_files(dataset) if file.key not in stored)
         transfer(lambda file: self.store.put(file.key, read(file)), missing)
+        self.save_dataset(dataset)
+
+    def save_dataset(self, dataset: Dataset) -> None:
         self.store.put(f"datasets/{digest(dataset)}.json", dataset.model_dump_json().encode())
 
     def dataset(self, dataset_id: str) -> Dataset:

@@ -11,7 +11,7 @@ from vinebench.errors import choose
 from vinebench.geometry import Geometry
 from vinebench.methods import METHODS, PLAIN
 from vinebench.recipe import Recipe
-from vinebench.records import AnyRecord, Hardware, Slot, TrainRecord, TrialSteps
+from vinebench.records import AnyRecord, Hardware, Slot, TrainRecord, TrialSteps, step_ids
 from vinebench.spec import ModelChoice, Study
 from vinebench.steps import LabelStep, ScoreStep, Source, Step, TimeStep, TrainStep
 from vinebench.values import digest
@@ -40,7 +40,7 @@ class Plan:
 
     @property
     def step_ids(self) -> set[str]:
-        return {step for trial in self.trials for step in trial.chain} | set(self.timings)
+        return step_ids(self.trials, self.timings)
 
 
 class Planner:
@@ -98,7 +98,7 @@ class Planner:
                 code=code.get(model.name),
                 pretrained=self.study.is_pretrained(model),
                 classes=classes,
-                geometry=Geometry.fit(sizes, recipe.image_side, classes),
+                geometry=Geometry.fit(sizes, recipe, classes),
                 recipe=recipe,
                 seed=seed,
                 select_by=self.study.select_by,

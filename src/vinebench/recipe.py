@@ -1,14 +1,14 @@
 """How a network is trained: the settings, and the named recipes that they start from."""
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from vinebench.errors import unknown
 from vinebench.values import Value
 
-COUNTED_IMAGES = (25, 250)
+COUNTED_IMAGES = (40, 250)
 
 _BASES: dict[str, dict[str, Any]] = {
     "default": {},
@@ -32,13 +32,17 @@ class Recipe(Value):
     """`paper` counts epochs and stops early, so there `steps` is only a cap."""
     augmentation: Literal["default", "paper"] = "default"
     steps: int | None = Field(None, ge=1, le=10_000_000)
-    steps_per_image: float = Field(20, gt=0, le=10_000)
+    steps_per_image: float = Field(7, gt=0, le=10_000)
     """Sets `steps` where it is not given, from the number of training images, counted within `COUNTED_IMAGES`."""
-    batch_size: int = Field(8, ge=2, le=1024)
-    crop: int | None = Field(320, ge=32, le=2048)
+    batch_size: int = Field(4, ge=2, le=1024)
+    crop: int | None = Field(288, ge=32, le=2048)
     """The side of a training crop, after scaling to `image_side`. None trains on whole frames."""
     image_side: int = Field(1024, ge=64, le=16384)
     """Images shrink by one factor, so that the longer side of a typical training image is at most this."""
+    magnify: float = Field(1.0, ge=1, le=4)
+    """Small images grow by up to this factor, within `image_side`. A transformer's patches then cover less."""
+    tile: int = Field(1024, ge=64, le=1024)
+    """The longest side that the network predicts at once, after scaling."""
     lr: Annotated[float, Field(gt=0, le=1)] | Literal["auto"] = 2e-3
     encoder_lr: float | None = Field(None, gt=0, le=1)
     """The encoder's share of `lr`. None takes the architecture's own."""
@@ -48,7 +52,9 @@ class Recipe(Value):
     """The share of the encoder's weights, counted from its input, that is not trained."""
     views: int | None = Field(None, ge=1)
     """Train on this many fixed views of each image, whose features a frozen encoder computes once."""
-    validations: int = Field(5, ge=1, le=1000)
+    validations: int = Field(3, ge=1, le=1000)
+    refit: float = Field(0.0, ge=0, le=0.9)
+    """The share of `steps` that comes after the last validation, and trains on the validation images too."""
     pool_pseudo_labels: bool = False
     """Draw from labelled and pseudo-labelled images as one set, and not half a batch from each."""
     confidence: float = Field(0.95, ge=0, le=1)
@@ -67,6 +73,12 @@ class Recipe(Value):
         if base not in _BASES:
             raise ValueError(unknown("recipe", base, _BASES))
         return _BASES[base] | settings
+
+    @model_validator(mode="after")
+    def _refit_has_steps_to_share(self) -> Self:
+        if self.refit and self.schedule == "paper":
+            raise ValueError("The paper's schedule cannot refit. Leave `refit` out, or use the default recipe.")
+        return self
 
     def fitted(self, train_images: int) -> "Recipe":
         """The recipe for a training set of this size."""

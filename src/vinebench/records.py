@@ -2,12 +2,14 @@
 
 import base64
 import zlib
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator, TypeAdapter
 
+from vinebench.errors import UserError
 from vinebench.geometry import Geometry
 from vinebench.spec import Study
 from vinebench.values import File, Value, digest
@@ -71,6 +73,8 @@ class TrainRecord(Record):
     classes: int
     geometry: Geometry
     weights: File
+    held_out_weights: File | None = None
+    """Where the recipe refits: the weights from before that, which `val` scores and which teach."""
     pretrained: str | None
     """The tag of the weights that the encoder started from. None for random weights."""
     parameters: int
@@ -201,6 +205,10 @@ class TrialSteps(Value):
         return [step for step in (self.labels, self.train, self.score) if step]
 
 
+def step_ids(trials: Iterable[TrialSteps], timings: Iterable[str]) -> set[str]:
+    return {step for trial in trials for step in trial.chain} | set(timings)
+
+
 class Revision(Value):
     """A study as one run planned it."""
 
@@ -214,6 +222,10 @@ class Revision(Value):
     skipped: dict[str, str] = {}
     """Method → why it does not run."""
 
+    @property
+    def step_ids(self) -> set[str]:
+        return step_ids(self.trials, self.timings)
+
 
 class Manifest(Document):
     current: Revision
@@ -221,10 +233,23 @@ class Manifest(Document):
     """Newest first. Each holds only the finished trials that a later run dropped or replaced."""
     expected_end: datetime | None = None
     """Set while a run is under way."""
+    scores_only: bool = False
+    """A copy that holds its records in the snapshot alone, and none of the files that they name."""
 
     @property
     def revisions(self) -> tuple[Revision, ...]:
         return self.current, *self.earlier
+
+    @property
+    def step_ids(self) -> set[str]:
+        return {step for revision in self.revisions for step in revision.step_ids}
+
+    def require_files(self) -> None:
+        if self.scores_only:
+            raise UserError(
+                f"This copy of the study '{self.current.study.name}' holds its scores, and no images or models. "
+                "To get those, run the study in another store."
+            )
 
 
 class Snapshot(Document):

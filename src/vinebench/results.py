@@ -70,7 +70,7 @@ class Results:
     def study(self) -> Study:
         return self.revision.study
 
-    @property
+    @cached_property
     def caveats(self) -> list[str]:
         """What must be said wherever these scores are shown."""
         notes = []
@@ -85,6 +85,9 @@ class Results:
         if random := [model.name for model in self.study.models if not self.study.is_pretrained(model)]:
             models = "All models" if len(random) == len(self.study.models) else ", ".join(random)
             notes.append(f"{models} started from random weights.")
+        if refitted := [model.name for model in self.study.models if self.study.recipe_of(model).refit]:
+            models = "All models" if len(refitted) == len(self.study.models) else ", ".join(refitted)
+            notes.append(f"{models} also trained on the validation images, after being scored on them.")
         return notes
 
     def ranked(self, labelset: str, class_index: int | None = None) -> list[Trial]:
@@ -125,18 +128,14 @@ class ResultsReader:
     def _results(self, manifest: Manifest, revision: Revision) -> Results:
         if revision.dataset not in self._datasets:
             self._datasets[revision.dataset] = self._ledger.dataset(revision.dataset)
-        self._records |= self._ledger.records(step_ids(revision) - self._records.keys())
-        unfinished = step_ids(revision) - self._records.keys()
+        self._records |= self._ledger.records(revision.step_ids - self._records.keys())
+        unfinished = revision.step_ids - self._records.keys()
         failures = self._ledger.failures(unfinished) if unfinished else {}
         running = self._ledger.running() if unfinished else {}
         trials = tuple(self._done.get(s) or trial_of(s, self._records, failures, running) for s in revision.trials)
         self._done |= {trial.steps: trial for trial in trials if trial.status == "done"}
         timings = tuple(filter(None, (find(self._records, step, TimeRecord) for step in revision.timings)))
         return Results(manifest, revision, self._datasets[revision.dataset], trials, timings)
-
-
-def step_ids(revision: Revision) -> set[str]:
-    return {step for trial in revision.trials for step in trial.chain} | set(revision.timings)
 
 
 def find(records: Mapping[str, AnyRecord], step_id: str | None, kind: type[R]) -> R | None:

@@ -122,7 +122,10 @@ class Study(Value):
 
     def recipe_of(self, model: ModelChoice) -> Recipe:
         inherited = {} if "base" in model.recipe else self.recipe.model_dump()
-        return yamlfile.validate(Recipe, inherited | model.recipe, f"The recipe of {model.name}")
+        recipe = yamlfile.validate(Recipe, inherited | model.recipe, f"The recipe of {model.name}")
+        if recipe.refit and self.selected_on_test:
+            raise UserError("Under the paper's protocol, `refit` would train on the test images. Leave one out.")
+        return recipe
 
     def is_pretrained(self, model: ModelChoice) -> bool:
         return self.pretrained if model.pretrained is None else model.pretrained

@@ -56,7 +56,7 @@ class Step(Value):
 
 
 class TrainStep(Step):
-    VERSION = 1
+    VERSION = 2
 
     model: str
     code: str | None
@@ -85,7 +85,7 @@ class TrainStep(Step):
 
 
 class LabelStep(Step):
-    VERSION = 1
+    VERSION = 2
 
     teachers: tuple[str, ...]
     """Sorted, because their ranking does not change their mean."""

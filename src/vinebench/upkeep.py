@@ -1,4 +1,4 @@
-"""Removes what no study refers to, and copies a study to another store."""
+"""Removes what no study refers to."""
 
 import re
 import time
@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 from vinebench.errors import UserError
 from vinebench.ledger import Ledger, dataset_files, step_of, transfer
-from vinebench.liveness import STALE_SECONDS, collecting, in_use
-from vinebench.records import AnyRecord, Manifest
-from vinebench.results import step_ids
+from vinebench.liveness import STALE_SECONDS, collecting
+from vinebench.records import Manifest
 from vinebench.store import Entry
 
 _FOLDERS = ("records", "failures", "checkpoints", "attempts", "datasets", "blobs", "heartbeats", "leases")
@@ -51,10 +50,10 @@ class _Marks:
     """What the studies refer to."""
 
     def __init__(self, ledger: Ledger, manifests: list[Manifest]) -> None:
-        self._steps = {step for manifest in manifests for step in _steps(manifest)}
+        self._steps = {step for manifest in manifests for step in manifest.step_ids}
         self._records = ledger.records(self._steps)
         self._running = ledger.running()
-        datasets = {dataset for manifest in manifests for dataset in _datasets(manifest)}
+        datasets = {revision.dataset for manifest in manifests for revision in manifest.revisions}
         self._data = {f"datasets/{dataset}.json" for dataset in datasets}
         self._data |= {file.key for dataset in datasets for file in dataset_files(ledger.dataset(dataset))}
         unfinished = transfer(ledger.checkpoint, self._steps - self._records.keys())
@@ -78,40 +77,3 @@ class _Marks:
         if step in self._records:
             return self.is_outrun(entry)
         return step not in self._steps or (entry.key.startswith("attempts/") and entry.key not in self._checkpoints)
-
-
-def copy_study(name: str, source: Ledger, target: Ledger) -> int:
-    """Checks each file, and returns the number of finished steps. The study appears only once it is whole."""
-    manifest = source.manifest(name)
-    if source.store.url == target.store.url:
-        raise UserError(f"The study is in {source.store.url} already. Name another store to copy it to.")
-    with in_use(target.store):
-        records = source.records(_steps(manifest))
-        there = target.find_manifest(name)
-        if there and target.records(_steps(there) - _steps(manifest)):
-            raise UserError(
-                f"{target.store.url} has another study named '{name}', with results that this one lacks. "
-                "Copy to another store or prefix, or remove that study with `vinebench gc --forget`."
-            )
-        for dataset in _datasets(manifest):
-            target.publish(source.dataset(dataset), source.store.fetch)
-        for step in records.keys() - target.records(records).keys():
-            _copy_step(records[step], source, target)
-        for failure in source.failures(_steps(manifest)).values():
-            target.fail(failure)
-        target.save_snapshot(name, target.records(records).values())
-        target.save_manifest(manifest.model_copy(update={"expected_end": None}))
-    return len(records)
-
-
-def _copy_step(record: AnyRecord, source: Ledger, target: Ledger) -> None:
-    transfer(lambda file: target.store.put(file.key, source.store.fetch(file)), source.files_of(record))
-    target.commit(record)
-
-
-def _steps(manifest: Manifest) -> set[str]:
-    return {step for revision in manifest.revisions for step in step_ids(revision)}
-
-
-def _datasets(manifest: Manifest) -> set[str]:
-    return {revision.dataset for revision in manifest.revisions}

@@ -119,7 +119,7 @@ def test_other_hardware_is_timed_again_and_nothing_else_runs():
 
 
 def test_every_method_gets_the_same_number_of_steps():
-    assert {step.recipe.steps for step in play(study())[2] if isinstance(step, TrainStep)} == {500}
+    assert {step.recipe.steps for step in play(study())[2] if isinstance(step, TrainStep)} == {280}
 
 
 def test_students_bring_plain_along_and_need_a_pool():

@@ -35,6 +35,8 @@ def outcome(trial):
         ("consistency", {"lr": "auto", "confidence": 0.4}, 4),
         ("consistency", {"confidence": 0.4}, 9),
         ("plain", {"base": "paper", "steps": None}, 21),
+        ("plain", {"refit": 0.5}, 6),
+        ("consistency", {"refit": 0.5, "confidence": 0.4}, 9),
     ],
 )
 def test_a_resumed_trial_ends_as_an_undisturbed_one(shapes, new_ledger, monkeypatch, method, recipe, step):

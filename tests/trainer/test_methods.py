@@ -11,12 +11,15 @@ from PIL import Image
 from tests.studies import run_without_ray, tiny_study
 from vinebench.data.images import decode_image
 from vinebench.data.maskfile import decode_mask
+from vinebench.errors import UserError
+from vinebench.geometry import Geometry
 from vinebench.ledger import Ledger
 from vinebench.records import PseudoLabels
 from vinebench.steps import LabelStep, ScoreStep, TrainStep
 from vinebench_trainer import models
 from vinebench_trainer.device import Device
 from vinebench_trainer.segmenter import load_segmenter
+from vinebench_trainer.training import batches
 
 THREE = "tests.nets.Tiny,tests.nets.wide,tests.nets.narrow"
 
@@ -32,6 +35,13 @@ def test_every_method_learns_on_either_store(shapes, store):
         assert trial.test.total["miou"] > 85, trial.slot
         assert trial.val.total["miou"] == max(point.val_score for point in trial.train.curve)
         assert trial.train.curve[-1].step == 60
+
+
+def test_a_magnified_model_learns_and_predicts_in_tiles(shapes, new_ledger):
+    study = tiny_study(shapes, {"steps": 60, "magnify": 2, "tile": 64}, methods="plain")
+    (trial,) = run_without_ray(study, new_ledger()).trials
+    assert trial.train.geometry == Geometry(scale=2, height=32, width=32)
+    assert trial.test.total["miou"] > 85
 
 
 def test_changing_the_test_masks_changes_no_weights_and_no_teacher(shapes, new_ledger):
@@ -72,6 +82,34 @@ def test_an_ensemble_labels_with_its_mean_probabilities(shapes, new_ledger):
     assert stored == pytest.approx(confidence.numpy(), abs=0.05)
 
 
+def test_refitting_learns_from_the_validation_images_but_chooses_and_teaches_without_them(shapes, new_ledger):
+    ledger = new_ledger()
+    before = run_without_ray(tiny_study(shapes, {"steps": 12}, methods="pseudolabel"), ledger)
+    results = run_without_ray(tiny_study(shapes, {"steps": 16, "refit": 0.25}, methods="pseudolabel"), ledger)
+    for short, refitted in zip(before.trials, results.trials, strict=True):
+        assert refitted.train.held_out_weights.sha256 == short.train.weights.sha256 != refitted.train.weights.sha256
+        assert refitted.val.total == short.val.total
+    assert "also trained on the validation images" in results.caveats[-1]
+
+
+@pytest.mark.parametrize("refit", [0, 0.5])
+def test_training_reads_validation_masks_only_to_refit(shapes, new_ledger, monkeypatch, refit):
+    drawn, scaled_mask = [], batches.scaled_mask
+    monkeypatch.setattr(batches, "scaled_mask", lambda *given: drawn.append(given[1]) or scaled_mask(*given))
+    results = run_without_ray(tiny_study(shapes, {"steps": 16, "refit": refit}, methods="plain"), new_ledger())
+    train, val = (
+        {mask.file for sample in part for mask in sample.masks.values()}
+        for part in (results.dataset.train, results.dataset.val)
+    )
+    assert set(drawn[: len(drawn) // 2]) == train
+    assert set(drawn[len(drawn) // 2 :]) == (train | val if refit else train)
+
+
+def test_refitting_never_reaches_the_test_images(shapes, new_ledger):
+    with pytest.raises(UserError, match="would train on the test images"):
+        run_without_ray(tiny_study(shapes, {"refit": 0.25}, protocol="paper"), new_ledger())
+
+
 def test_the_papers_recipe_stops_early_and_keeps_the_lowest_loss(shapes, new_ledger):
     recipe = {"base": "paper", "steps": None, "crop": None}
     results = run_without_ray(tiny_study(shapes, recipe, methods="pseudolabel", protocol="paper"), new_ledger())
@@ -108,7 +146,7 @@ def test_steps_compute_what_their_versions_say(shapes, new_ledger):
     results = run_without_ray(tiny_study(shapes, recipe, methods="pseudolabel,consistency"), new_ledger())
     paper = run_without_ray(tiny_study(shapes, recipe | {"base": "paper"}, methods="plain"), new_ledger())
     trials = [*results.trials, *paper.trials]
-    assert (TrainStep.VERSION, LabelStep.VERSION, ScoreStep.VERSION) == (1, 1, 1)
+    assert (TrainStep.VERSION, LabelStep.VERSION, ScoreStep.VERSION) == (2, 2, 1)
     assert [trial.train.curve[-1].train_loss for trial in trials] == pytest.approx(
         [0.7552, 0.7762, 1.0775, 0.1584], rel=0.003
     )

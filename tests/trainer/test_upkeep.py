@@ -6,11 +6,12 @@ import pytest
 
 from tests.commandline import vinebench, vinebench_json
 from tests.studies import run_without_ray, tiny_study
+from vinebench.copying import copy_study
 from vinebench.errors import UserError
 from vinebench.ledger import Ledger
 from vinebench.liveness import collecting, in_use
 from vinebench.store import Damaged
-from vinebench.upkeep import collect, copy_study
+from vinebench.upkeep import collect
 
 FOLDERS = ("studies", "records", "attempts", "datasets", "blobs")
 
@@ -114,3 +115,31 @@ def test_a_copy_spreads_no_damage_and_replaces_no_other_study(shapes, new_ledger
     run_without_ray(tiny_study(shapes, methods="plain", seeds=1), target)
     with pytest.raises(UserError, match="another study named"):
         copy_study("tiny", source, target)
+
+
+def test_a_copy_of_the_scores_reads_alike_and_holds_no_pictures_models_or_paths(shapes, new_ledger, store, tmp_path):
+    source, onward = new_ledger(), new_ledger()
+    run_without_ray(tiny_study(shapes, methods="plain", seeds=1), source)
+    run_without_ray(tiny_study(shapes, methods="pseudolabel"), source)
+    vinebench("copy", "tiny", store.url, "--scores-only", "--store", source.store.url)
+    assert {key.partition("/")[0] for key in keys(store)} == {"studies", "datasets"}
+    assert not any(str(shapes.parent).encode() in store.get(key) for key in keys(store))
+    assert collect(Ledger(store)).removed == []
+    copy_study("tiny", Ledger(store), onward)
+    listing = ("results", "tiny", "--earlier", "--format", "json", "--store")
+    expected = vinebench_json(*listing, source.store.url)
+    assert vinebench_json(*listing, store.url) == vinebench_json(*listing, onward.store.url) == expected
+    for command in (("export", "tiny", "-o", tmp_path / "model"), ("run", "demo", "--name", "tiny")):
+        assert "no images or models" in vinebench(*command, "--store", store.url, status=2).stderr
+
+
+def test_a_copy_of_the_scores_stands_in_for_no_model(shapes, new_ledger):
+    source, target = new_ledger(), new_ledger()
+    run_without_ray(tiny_study(shapes, methods="plain"), source)
+    copy_study("tiny", source, target, scores_only=True)
+    with pytest.raises(UserError, match="would hide"):
+        copy_study("tiny", target, source)
+    (trial,) = run_without_ray(tiny_study(shapes, methods="plain", name="other"), target).trials
+    assert target.store.fetch(trial.train.weights)
+    copy_study("tiny", source, target)
+    assert not target.manifest("tiny").scores_only

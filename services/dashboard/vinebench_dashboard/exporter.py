@@ -13,7 +13,7 @@ from prometheus_client.registry import Collector
 from vinebench.errors import UserError
 from vinebench.ledger import Ledger, now
 from vinebench.records import Heartbeat
-from vinebench.results import Results, ResultsReader, Status, step_ids
+from vinebench.results import Results, ResultsReader, Status
 from vinebench_dashboard.feeds import StudyNames
 
 _GAUGES = {
@@ -38,7 +38,7 @@ def readings(results: Results, running: Mapping[str, Heartbeat]) -> Iterator[Rea
     for state in get_args(Status):
         yield Reading("trials", states[state], {"state": state})
 
-    beats = [running[step] for step in step_ids(results.revision) & running.keys()]
+    beats = [running[step] for step in results.revision.step_ids & running.keys()]
     yield Reading("images_per_second", sum(beat.images_per_second for beat in beats))
 
     metric = results.study.select_by

@@ -18,7 +18,9 @@ CONFIDENCE_LEVEL = 17
 
 def label(step: LabelStep, attempt: Attempt) -> LabelRecord:
     records = [attempt.ledger.record(teacher, TrainRecord) for teacher in step.teachers]
-    teachers = [load_segmenter(attempt.store, record, attempt.device) for record in records]
+    # A teacher that had seen the validation images would lift its students' scores on them.
+    held_out = [record.model_copy(update={"weights": record.held_out_weights or record.weights}) for record in records]
+    teachers = [load_segmenter(attempt.store, record, attempt.device) for record in held_out]
     colors = [each.color for each in attempt.dataset.classes]
     images = list(dict.fromkeys(sample.image for sample in attempt.partition.pool))
     labels = {}

@@ -69,6 +69,10 @@ def _training(analysis: Analysis) -> list[str]:
         f"{_span([record.lr for record in records])} and {' or '.join(losses)}, on "
         f"{_all(sorted({hardware_name(record.hardware) for record in records}))}, and kept the checkpoint that was "
         f"best on {selection_split(analysis.results)}.",
+        *(
+            f"A further {share:.0%} of all steps refitted it on the training and validation images together."
+            for share in sorted({recipe.refit for recipe in recipes} - {0})
+        ),
         f"The encoders of {counted(pretrained, 'model')} started from pretrained weights.",
     ]
 

@@ -7,7 +7,5 @@ models:
 labelsets: first
 recipe:
   steps: 100
-  batch_size: 4
   crop: 128
   lr: 4.0e-3
-  validations: 3

@@ -6,7 +6,5 @@ methods: [plain, pseudolabel, distillation, model_distillation]
 labelsets: first
 recipe:
   steps_per_image: 5
-  batch_size: 4
   crop: 224
   image_side: 448
-  validations: 3

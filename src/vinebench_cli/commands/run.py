@@ -17,7 +17,7 @@ INTERRUPTED = 130
 
 
 def run(
-    study: Annotated[str, typer.Argument(help="A study file, or a preset: demo, quick, paper or full.")],
+    study: Annotated[str, typer.Argument(help="A study file, or a preset: demo, quick, best, paper or full.")],
     data: DataOption = None,
     store: StoreOption = DEFAULT_STORE,
     name: Annotated[str | None, typer.Option(help="The study's name in the store.")] = None,

@@ -30,16 +30,17 @@ def gc(
 def copy(
     name: StudyName,
     target: Annotated[str, typer.Argument(help="The store to copy to: a folder or s3://bucket/prefix.")],
+    scores_only: Annotated[bool, typer.Option("--scores-only", help="Leave out images, masks and models.")] = False,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Copy a study, with its data and models, to another store."""
     from vinebench.aggregator.summary import aggregate
+    from vinebench.copying import copy_study
     from vinebench.ledger import Ledger
     from vinebench.results import ResultsReader
     from vinebench.store import open_store
-    from vinebench.upkeep import copy_study
 
     there = Ledger(open_store(target))
-    steps = copy_study(name, Ledger(open_store(store)), there)
+    steps = copy_study(name, Ledger(open_store(store)), there, scores_only=scores_only)
     aggregate(there, ResultsReader(there, name).read())
     print(f"{there.store.url} now holds the study, with {steps:,} finished steps.")

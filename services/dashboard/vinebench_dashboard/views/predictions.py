@@ -29,6 +29,7 @@ T = TypeVar("T")
 
 
 def show(view: View) -> None:
+    view.results.manifest.require_files()
     if not view.analysis.ranked(view.labelset):
         say("No trial has finished.")
         return

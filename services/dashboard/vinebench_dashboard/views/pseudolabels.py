@@ -16,6 +16,7 @@ from vinebench_dashboard.views.predictions import choose_colors, page_of
 
 
 def show(view: View) -> None:
+    view.results.manifest.require_files()
     students = {t.labels.id: t for t in view.results.trials if t.labels and t.slot.labelset == view.labelset}
     if not students:
         say("There are no pseudo-labels on this label set yet. Teachers make them once their own training has ended.")

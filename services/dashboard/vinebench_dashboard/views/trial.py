@@ -39,7 +39,7 @@ def show(view: View) -> None:
             view.show(Figure("Confusion matrix", chart, "Of the test images, in percent of each true class's pixels."))
         with right:
             view.show(_scores_table(trial.test, names))
-    if trial.status == "done":
+    if trial.status == "done" and not view.results.manifest.scores_only:
         st.html('<div class="figure"><h3>Export this model</h3></div>')
         st.code(export_command(view.analysis.study.name, trial, view.store.url), language=None, wrap_lines=True)
     view.show(_settings_table(view, trial))

@@ -6,7 +6,6 @@ from datetime import datetime
 from vinebench.ledger import Ledger, now
 from vinebench.plan import Job, Plan, Planner
 from vinebench.records import AnyRecord, Failure, Manifest, Revision
-from vinebench.results import step_ids
 from vinebench.steps import TimeStep, TrainStep
 
 
@@ -22,7 +21,7 @@ class Board:
         """The jobs that have ended and are still to be reported."""
         self._history = previous.revisions if previous else ()
         self._looked_up: set[str] = set()
-        self._look_up(step for revision in self._history for step in step_ids(revision))
+        self._look_up(previous.step_ids if previous else ())
         self.plan = self._replan()
         self.found_done = set(self.records)
 

@@ -62,6 +62,8 @@ def run_study(
     """Users' own networks are also sought in `code_folders`. A dry run writes nothing."""
     import_paths = own_networks.make_importable(study, code_folders)
     previous = ledger.find_manifest(study.name)
+    if previous:
+        previous.require_files()
     ledger.store.patience = STUDY_PATIENCE  # It has answered once, so its address is right.
     _check_new_names(study, previous)
     data = prepare(study.data, ledger.earlier_datasets(study.name))

@@ -17,6 +17,7 @@ def ranked_trials(
     results: Results, labelset: str | None, class_name: str | None, say: Callable[[str], None]
 ) -> list[Trial]:
     """Finished trials, best first. Scores on different label sets are never ranked together."""
+    results.manifest.require_files()
     labelsets = results.revision.labelsets
     chosen = choose("label set", labelset, labelsets) if labelset else labelsets[0]
     if labelset is None and len(labelsets) > 1:
@@ -34,6 +35,7 @@ def ranked_trials(
 def trial_by_id(reader: ResultsReader, trial_id: str) -> tuple[Results, Trial]:
     """Trials that later runs replaced count too."""
     revisions = [reader.read(), *reader.read_earlier()]
+    revisions[0].manifest.require_files()
     found = {trial.id: (results, trial) for results in reversed(revisions) for trial in results.trials}
     if (match := found.get(trial_id.strip().lower())) is None:
         raise UserError(f"The study has no trial '{trial_id}'. `vinebench results NAME --earlier` lists their ids.")

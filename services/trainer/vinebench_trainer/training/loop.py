@@ -40,12 +40,14 @@ def train(step: TrainStep, attempt: Attempt) -> TrainRecord | None:
     if not attempt.replicas.is_first:
         return None
     saved = attempt.save("weights.safetensors", weights)
+    held_out = attempt.save("held-out.safetensors", dump_tensors(training.best_weights)) if step.recipe.refit else None
     return TrainRecord(
         **attempt.stamp(),
         model=step.model,
         classes=step.classes,
         geometry=step.geometry,
         weights=saved,
+        held_out_weights=held_out,
         pretrained=network.weights,
         parameters=sum(parameter.numel() for parameter in network.parameters()),
         lr=state.lr,
@@ -102,14 +104,17 @@ class _Training:
             self.state = _State(lr=step.recipe.lr)
 
     def run(self) -> _State:
-        """Leaves the network at its best checkpoint."""
+        """Leaves the network at its best checkpoint, or where refitting that took it."""
         state = self.state
         schedule = phases(self.step.recipe, state.lr, self.objective.steps_per_epoch)
         for phase in schedule[state.phase :]:
+            if phase.refits:
+                self.objective.add_validation_images()
             self._run_phase(phase, sum(each.steps for each in schedule))
-            if not self.best_weights:
+            if not (self.best_weights and self.loss_sum.isfinite()):
                 raise UserError("Training diverged: the loss is not finite. Lower the recipe's lr.")
-            self.network.load_state_dict(self.best_weights)
+            if not phase.refits:
+                self.network.load_state_dict(self.best_weights)
             self.optimiser = Optimiser(self.network, self.step.recipe, self.attempt)
             state.phase, state.phase_start = state.phase + 1, state.done
             state.phase_best, state.checks_since_best = -math.inf, 0

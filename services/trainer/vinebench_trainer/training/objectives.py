@@ -25,6 +25,7 @@ class Objective(ABC):
         self.network = network
         self.modules = {"network": network}
         """What a checkpoint holds."""
+        self._labelled = attempt.partition.train
         self.streams = self.make_streams()
 
     @abstractmethod
@@ -34,6 +35,10 @@ class Objective(ABC):
     @property
     def steps_per_epoch(self) -> int:
         return max(1, len(self.streams[0].examples) // (self.streams[0].batch_size * self.step.replicas))
+
+    def add_validation_images(self) -> None:
+        self._labelled = [*self.attempt.partition.train, *self.attempt.partition.val]
+        self.streams = self.make_streams()
 
     def draw(self, index: int) -> int:
         """The number of this replica's batch at a step."""
@@ -45,7 +50,7 @@ class Objective(ABC):
 
     def labelled(self) -> list[Example]:
         labelset = self.step.source.labelset
-        return [Example(sample.image, sample.masks[labelset].file) for sample in self.attempt.partition.train]
+        return [Example(sample.image, sample.masks[labelset].file) for sample in self._labelled]
 
     def split_batch(self, *sets: list[Example]) -> list[Stream]:
         """Equal shares of the batch for each set. The first takes what is left over."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from vinebench.recipe import Recipe
 
 WARM_UP = 0.1
+REFIT_LR = 0.5
 PAPER_EPOCHS = 20
 PAPER_PATIENCE = 3
 PAPER_FINAL_LR = 1e-7
@@ -23,6 +24,8 @@ class Phase:
     checks: frozenset[int]
     """Validate after this many steps."""
     patience: float = math.inf
+    refits: bool = False
+    """It trains on the validation images too, so it has no checks and keeps its last weights."""
 
 
 def phases(recipe: Recipe, lr: float, steps_per_epoch: int) -> list[Phase]:
@@ -30,7 +33,10 @@ def phases(recipe: Recipe, lr: float, steps_per_epoch: int) -> list[Phase]:
         assert recipe.steps
         # The rate is still high in the first half, so checks there would never win.
         shares = (1 - index / (2 * recipe.validations - 2 or 1) for index in range(recipe.validations))
-        return [Phase(recipe.steps, lr, _warm_cosine, frozenset(math.ceil(recipe.steps * each) for each in shares))]
+        last = int(recipe.steps * recipe.refit)
+        first = recipe.steps - last
+        held_out = Phase(first, lr, _warm_cosine, frozenset(math.ceil(first * each) for each in shares))
+        return [held_out, Phase(last, lr * REFIT_LR, _warm_cosine, frozenset(), refits=True)] if last else [held_out]
     planned, left = [], recipe.steps or 2 * PAPER_EPOCHS * steps_per_epoch
     for peak in (lr, PAPER_FINAL_LR):
         if steps := min(left, PAPER_EPOCHS * steps_per_epoch):

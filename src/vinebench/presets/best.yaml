@@ -1,0 +1,10 @@
+# The most accurate model that two CPU cores train within an hour per label set. It compares nothing.
+models: [dpt:dinov2_base]
+methods: [plain]
+recipe:
+  steps: 2000
+  crop: 280
+  magnify: 1.25
+  tile: 400
+  freeze: 0.5
+  refit: 0.3
