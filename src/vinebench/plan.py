@@ -58,9 +58,11 @@ class Planner:
         self.partitions = {labelset: source.partition(dataset) for labelset, source in self.sources.items()}
         pool = self.partitions[self.labelsets[0]].pool
         self.methods, self.skipped = _methods(study, has_pool=bool(pool))
+        plain_only = {choose("label set", name, dataset.labelsets) for name in study.plain_only}
         self.slots = [
             Slot(model=model.name, method=method, labelset=labelset, seed=seed)
-            for labelset, seed, model, method in product(self.labelsets, study.seeds, study.models, self.methods)
+            for labelset, seed, model in product(self.labelsets, study.seeds, study.models)
+            for method in ([PLAIN] if labelset in plain_only else self.methods)
         ]
         self.hardware = hardware if study.time_inference else ()
         self._pool = digest([sample.image.sha256 for sample in pool])

@@ -92,6 +92,8 @@ class Study(Value):
     methods: Annotated[tuple[Annotated[str, _one_of("method", METHODS)], ...], *_Distinct] = tuple(METHODS)
     labelsets: Annotated[tuple[str, ...], *_Distinct] | None = None
     """None takes all that the dataset has. `first` takes its first."""
+    plain_only: Annotated[tuple[str, ...], BeforeValidator(_listed), Field(max_length=1000)] = ()
+    """Label sets that get `plain` in place of `methods`."""
     seeds: Annotated[tuple[Annotated[int, Field(ge=0, lt=2**32)], ...], *_Distinct] = (0,)
     pretrained: bool = True
     recipe: Recipe = Recipe()

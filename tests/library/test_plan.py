@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vinebench.data.dataset import Dataset, Mask, Sample, SegmentClass
+from vinebench.errors import UserError
 from vinebench.plan import Planner
 from vinebench.records import Hardware, Record, TrainRecord
 from vinebench.spec import PRESETS, Study, load_study
@@ -116,6 +117,13 @@ def test_other_hardware_is_timed_again_and_nothing_else_runs():
     _, records, _ = play(study())
     _, _, ran = play(study(), records=records, hardware=[CPU.model_copy(update={"name": "two"})])
     assert [type(step).__name__ for step in ran] == ["TimeStep"] * 3
+
+
+def test_a_label_set_can_be_kept_to_plain():
+    plan, _, _ = play(study("m1", labelsets="A,B", methods="consistency", plain_only="b"))
+    assert [(trial.slot.labelset, trial.slot.method) for trial in plan.trials] == [("A", "consistency"), ("B", "plain")]
+    with pytest.raises(UserError, match="Unknown label set"):
+        Planner(study(plain_only="C"), DATASET)
 
 
 def test_every_method_gets_the_same_number_of_steps():

@@ -26,6 +26,11 @@ def methods_paragraph(analysis: Analysis) -> str:
         f"Each was trained on the {_all(analysis.labelsets)} labels with {counted(len(study.seeds), 'seed')} and "
         f"{counted(len(analysis.methods), 'method')}: "
         f"{'; '.join(f'{method} {METHOD_MEANINGS.get(method, str())}'.strip() for method in analysis.methods)}.",
+        *(
+            f"On the {labelset} labels, only {PLAIN} was run."
+            for labelset in analysis.labelsets
+            if analysis.grid(labelset, study.select_by).methods == (PLAIN,) != analysis.methods
+        ),
         *_training(analysis),
         f"Teachers and the recommended model were chosen by {metric} on {selection_split(results)}.",
         "Scores were taken at the masks' full resolution. Mean segmentation accuracy (MSA) is a class's recall, "
