@@ -86,7 +86,7 @@ class Results:
             models = "All models" if len(random) == len(self.study.models) else ", ".join(random)
             notes.append(f"{models} started from random weights.")
         if refitted := [model.name for model in self.study.models if self.study.recipe_of(model).refit]:
-            models = "All models" if len(refitted) == len(self.study.models) else ", ".join(refitted)
+            models = "All models" if len(refitted) == len(self.study.models) > 1 else ", ".join(refitted)
             notes.append(f"{models} also trained on the validation images, after being scored on them.")
         return notes
 
