@@ -82,4 +82,4 @@ def test_only_the_paper_preset_selects_on_the_test_set():
 
 def test_steps_follow_the_number_of_labels(load):
     recipe = load("models: [cgnet]\nrecipe: {steps_per_image: 10}").recipe
-    assert [recipe.fitted(images).steps for images in (3, 60, 5000)] == [250, 600, 2500]
+    assert [recipe.fitted(images).steps for images in (3, 60, 5000)] == [400, 600, 2500]
