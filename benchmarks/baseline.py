@@ -6,7 +6,6 @@ the four epochs that it takes at the least. Needs `pip install '.[benchmarks]'`.
 """
 
 import argparse
-import io
 import json
 import os
 import tempfile
@@ -24,6 +23,7 @@ from PIL import Image
 from vinebench import metrics
 from vinebench.data.dataset import IGNORE, Sample
 from vinebench.data.images import decode_image
+from vinebench.data.maskfile import decode_mask
 from vinebench.data.prepare import prepare
 from vinebench.steps import Source
 
@@ -83,7 +83,7 @@ def main() -> None:
 
     def read(sample: Sample) -> Pair:
         mask = prepared.read(sample.masks[arguments.labelset].file)
-        return decode_image(prepared.read(sample.image)), np.array(Image.open(io.BytesIO(mask)))
+        return decode_image(prepared.read(sample.image)), decode_mask(mask)
 
     train, test = list(map(read, partition.train)), list(map(read, partition.test))
     fastai.set_seed(2020)

@@ -5,7 +5,9 @@ from pathlib import PurePath
 from vinebench.errors import UserError
 from vinebench.ledger import Ledger, transfer
 from vinebench.liveness import in_use
-from vinebench.records import AnyRecord, Manifest
+from vinebench.records import AnyRecord, Failure, Manifest
+
+CAUSE_LEFT_OUT = "The cause is in the store that ran the study."
 
 
 def copy_study(name: str, source: Ledger, target: Ledger, *, scores_only: bool = False) -> int:
@@ -13,30 +15,47 @@ def copy_study(name: str, source: Ledger, target: Ledger, *, scores_only: bool =
     manifest = source.manifest(name)
     if source.store.url == target.store.url:
         raise UserError(f"The study is in {source.store.url} already. Name another store to copy it to.")
-    scores_only |= manifest.scores_only
     with in_use(target.store):
-        records = _records(source, manifest)
-        if (there := target.find_manifest(name)) and (kept := _records(target, there)):
-            if kept.keys() - manifest.step_ids:
-                raise _in_the_way(name, target, "with results that this one lacks")
-            if scores_only and not there.scores_only:
-                raise _in_the_way(name, target, "whose images and models a copy of the scores would hide")
-            records |= kept if scores_only else {}
-        for dataset in map(source.dataset, {revision.dataset for revision in manifest.revisions}):
-            if scores_only:
-                target.save_dataset(dataset)
-            else:
-                target.publish(dataset, source.store.fetch)
-        if not scores_only:  # A record under its own key would tell other studies that its files are there.
-            for step in records.keys() - target.records(records).keys():
-                _copy_step(records[step], source, target)
-            records = target.records(records)
-        for failure in source.failures(manifest.step_ids).values():
-            # A traceback holds the paths of the machine, and scores are copied to be published.
-            target.fail(failure.model_copy(update={"traceback": ""}) if scores_only else failure)
-        target.save_snapshot(name, (records[step] for step in sorted(records)))
-        whole = manifest.model_copy(update={"expected_end": None})
-        target.save_manifest(_without_paths(manifest) if scores_only else whole)
+        there = target.find_manifest(name)
+        kept = _records(target, there) if there else {}
+        if kept.keys() - manifest.step_ids:
+            raise _in_the_way(name, target, "with results that this one lacks")
+        if not (scores_only or manifest.scores_only):
+            return _copy_whole(manifest, source, target)
+        if there and kept and not there.scores_only:
+            raise _in_the_way(name, target, "whose images and models a copy of the scores would hide")
+        return _copy_scores(manifest, source, target, kept)
+
+
+def _copy_whole(manifest: Manifest, source: Ledger, target: Ledger) -> int:
+    for dataset in manifest.datasets:
+        target.publish(source.dataset(dataset), source.store.fetch)
+    records = target.records(manifest.step_ids)
+    for record in source.records(manifest.step_ids - records.keys()).values():
+        transfer(lambda file: target.store.put(file.key, source.store.fetch(file)), source.files_of(record))
+        target.commit(record)
+    failures = list(source.failures(manifest.step_ids).values())
+    whole = manifest.model_copy(update={"expected_end": None})
+    return _finish(target, whole, target.records(manifest.step_ids), failures)
+
+
+def _copy_scores(manifest: Manifest, source: Ledger, target: Ledger, kept: dict[str, AnyRecord]) -> int:
+    """The records go in the snapshot alone: under their own keys they would tell other studies that files are there."""
+    for dataset in manifest.datasets:
+        target.save_dataset(source.dataset(dataset))
+    # Scores are copied to be published, and an error's text may name folders, hosts and people.
+    failures = [
+        Failure(step=step, failed=failure.failed, cause=CAUSE_LEFT_OUT)
+        for step, failure in source.failures(manifest.step_ids).items()
+    ]
+    return _finish(target, _without_paths(manifest), _records(source, manifest) | kept, failures)
+
+
+def _finish(target: Ledger, manifest: Manifest, records: dict[str, AnyRecord], failures: list[Failure]) -> int:
+    for failure in failures:
+        target.fail(failure)
+    target.save_snapshot(manifest.current.study.name, (records[step] for step in sorted(records)))
+    target.save_manifest(manifest)
     return len(records)
 
 
@@ -49,11 +68,6 @@ def _in_the_way(name: str, target: Ledger, reason: str) -> UserError:
         f"{target.store.url} has another study named '{name}', {reason}. "
         "Copy to another store or prefix, or remove that study with `vinebench gc --forget`."
     )
-
-
-def _copy_step(record: AnyRecord, source: Ledger, target: Ledger) -> None:
-    transfer(lambda file: target.store.put(file.key, source.store.fetch(file)), source.files_of(record))
-    target.commit(record)
 
 
 def _without_paths(manifest: Manifest) -> Manifest:

@@ -244,6 +244,10 @@ class Manifest(Document):
     def step_ids(self) -> set[str]:
         return {step for revision in self.revisions for step in revision.step_ids}
 
+    @property
+    def datasets(self) -> set[str]:
+        return {revision.dataset for revision in self.revisions}
+
     def require_files(self) -> None:
         if self.scores_only:
             raise UserError(

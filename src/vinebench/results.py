@@ -83,12 +83,13 @@ class Results:
         if self.dataset.synthetic:
             notes.append("Synthetic data: these scores say nothing about real images.")
         if random := [model.name for model in self.study.models if not self.study.is_pretrained(model)]:
-            models = "All models" if len(random) == len(self.study.models) else ", ".join(random)
-            notes.append(f"{models} started from random weights.")
+            notes.append(f"{self._named(random)} started from random weights.")
         if refitted := [model.name for model in self.study.models if self.study.recipe_of(model).refit]:
-            models = "All models" if len(refitted) == len(self.study.models) > 1 else ", ".join(refitted)
-            notes.append(f"{models} also trained on the validation images, after being scored on them.")
+            notes.append(f"{self._named(refitted)} also trained on the validation images, after being scored on them.")
         return notes
+
+    def _named(self, models: list[str]) -> str:
+        return "All models" if len(models) == len(self.study.models) > 1 else ", ".join(models)
 
     def ranked(self, labelset: str, class_index: int | None = None) -> list[Trial]:
         """The finished trials of a label set, best first on validation, overall or for one class."""

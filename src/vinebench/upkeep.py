@@ -53,7 +53,7 @@ class _Marks:
         self._steps = {step for manifest in manifests for step in manifest.step_ids}
         self._records = ledger.records(self._steps)
         self._running = ledger.running()
-        datasets = {revision.dataset for manifest in manifests for revision in manifest.revisions}
+        datasets = {dataset for manifest in manifests for dataset in manifest.datasets}
         self._data = {f"datasets/{dataset}.json" for dataset in datasets}
         self._data |= {file.key for dataset in datasets for file in dataset_files(ledger.dataset(dataset))}
         unfinished = transfer(ledger.checkpoint, self._steps - self._records.keys())

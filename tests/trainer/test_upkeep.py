@@ -8,8 +8,10 @@ from tests.commandline import vinebench, vinebench_json
 from tests.studies import run_without_ray, tiny_study
 from vinebench.copying import copy_study
 from vinebench.errors import UserError
-from vinebench.ledger import Ledger
+from vinebench.ledger import Ledger, now
 from vinebench.liveness import collecting, in_use
+from vinebench.records import Failure
+from vinebench.results import ResultsReader
 from vinebench.store import Damaged
 from vinebench.upkeep import collect
 
@@ -131,6 +133,17 @@ def test_a_copy_of_the_scores_reads_alike_and_holds_no_pictures_models_or_paths(
     assert vinebench_json(*listing, store.url) == vinebench_json(*listing, onward.store.url) == expected
     for command in (("export", "tiny", "-o", tmp_path / "model"), ("run", "demo", "--name", "tiny")):
         assert "no images or models" in vinebench(*command, "--store", store.url, status=2).stderr
+
+
+def test_a_copy_of_the_scores_says_that_a_trial_failed_and_not_where(shapes, new_ledger):
+    source, target = new_ledger(), new_ledger()
+    (trial,) = run_without_ray(tiny_study(shapes, methods="plain"), source).trials
+    source.revoke(trial.score.id)
+    source.fail(Failure(step=trial.score.id, failed=now(), cause="No room in /private", traceback="/private/a.py"))
+    copy_study("tiny", source, target, scores_only=True)
+    assert ResultsReader(target, "tiny").read().trials[0].status == "failed"
+    (entry,) = target.store.entries("failures")
+    assert b"private" not in target.store.get(entry.key)
 
 
 def test_a_copy_of_the_scores_stands_in_for_no_model(shapes, new_ledger):

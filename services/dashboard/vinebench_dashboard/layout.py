@@ -79,7 +79,7 @@ def show_dashboard(url: str) -> None:
     try:
         PAGES[path][1](view)
     except Missing as error:
-        say("This store has the study's scores, but not these pictures.", str(error), look="caveat")
+        say("These pictures are missing from the store.", str(error), look="caveat")
     except UserError as error:
         say(str(error), look="caveat")
     choices.publish()
