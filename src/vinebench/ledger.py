@@ -23,6 +23,7 @@ from vinebench.records import (
     Heartbeat,
     LabelRecord,
     Manifest,
+    PseudoLabel,
     PseudoLabels,
     Record,
     Snapshot,
@@ -83,8 +84,12 @@ class Ledger:
     def files_of(self, record: AnyRecord) -> list[File]:
         if not isinstance(record, LabelRecord):
             return record.files
-        labels = PseudoLabels.model_validate_json(self.store.fetch(record.index)).labels.values()
+        labels = self.pseudo_labels(record).values()
         return [record.index, *(file for label in labels for file in (label.mask, label.confidence))]
+
+    def pseudo_labels(self, record: LabelRecord) -> dict[str, PseudoLabel]:
+        """By the checksum of the image."""
+        return PseudoLabels.model_validate_json(self.store.fetch(record.index)).labels
 
     def record(self, step_id: str, kind: type[R]) -> R:
         return self._read(f"records/{step_id}.json", kind.model_validate_json)

@@ -3,6 +3,7 @@ import io
 import zipfile
 from collections import Counter
 from itertools import pairwise
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from vinebench.errors import UserError
 from vinebench.ledger import Ledger
 from vinebench.store import open_store
 from vinebench.values import File
+from vinebench_trainer.segmenter import segment
 from vinebench_trainer.suggest import Suggestion, spread, suggest, videos
 
 
@@ -89,6 +91,22 @@ def test_one_model_is_enough_and_equal_names_stay_apart(tmp_path):
     assert max(row[-1] for row in table.rows) > 0
     assert sorted(path.name for path in (tmp_path / "out/images").iterdir()) == sorted(row[0] for row in table.rows)
     assert len({row[0] for row in table.rows}) == 2
+
+
+@pytest.mark.parametrize(("refit", "reused"), [(0, True), (0.5, False)])
+def test_stored_masks_save_predictions_and_change_no_pick(shapes, tmp_path, monkeypatch, refit, reused):
+    ledger, predictions, tables = Ledger(open_store(str(tmp_path / "store"))), Counter(), {}
+    for method in ("plain", "pseudolabel"):
+        study = tiny_study(
+            shapes, {"refit": refit}, name=method, methods=method, models="tests.nets.Tiny,tests.nets.wide"
+        )
+        run_without_ray(study, ledger)
+        spy = Mock(wraps=segment)
+        monkeypatch.setattr("vinebench_trainer.suggest.segment", spy)
+        tables[method], predictions[method] = suggest(ledger, method, tmp_path / method, 2), spy.call_count
+    assert tables["pseudolabel"].rows == tables["plain"].rows
+    assert predictions["pseudolabel"] == (2 if reused else predictions["plain"])
+    assert predictions["plain"] > 2
 
 
 def test_it_replaces_its_own_output_and_nobody_elses(study, tmp_path):

@@ -11,17 +11,19 @@ import numpy as np
 from vinebench.aggregator.table import Cell, Table
 from vinebench.data.dataset import Sample
 from vinebench.data.images import decode_image, natural_order
+from vinebench.data.maskfile import decode_mask
 from vinebench.errors import UserError
 from vinebench.inference.sources import distinct_stems
 from vinebench.ledger import Ledger
 from vinebench.methods import ENSEMBLE_SIZE, PLAIN
 from vinebench.output import OutputFolder
-from vinebench.results import ResultsReader, Trial
+from vinebench.records import PseudoLabel
+from vinebench.results import Results, ResultsReader, Trial
 from vinebench_trainer.device import Device
 from vinebench_trainer.export.choice import ranked_trials, rebuild
 from vinebench_trainer.export.cvat import cvat_archive
 from vinebench_trainer.export.tiles import evenly
-from vinebench_trainer.segmenter import Segmenter, segment
+from vinebench_trainer.segmenter import segment
 
 ARCHIVE = "cvat.zip"
 MAX_PICKS = 1000
@@ -62,10 +64,17 @@ def suggest(
     names = ", ".join(str(trial.slot) for trial in trials)
     compared = f"the teachers {names}" if len(trials) > 1 else f"{names} on each frame and on its mirror image"
     say(f"Ranking {len(pool)} unlabelled frames by comparing {compared}.")
+    stored = [_stored_labels(ledger, results, trial) for trial in trials]
     candidates = []
     for sample, video in zip(pool, videos(pool), strict=True):
-        image = decode_image(ledger.store.fetch(sample.image))
-        candidates.append(Suggestion(sample, video, disagreement(ensemble, image, device)))
+        image, key = decode_image(ledger.store.fetch(sample.image)), sample.image.sha256
+        masks = [
+            decode_mask(ledger.store.fetch(labels[key].mask)) if key in labels else segment([teacher], image, device)[0]
+            for teacher, labels in zip(ensemble, stored, strict=True)
+        ]
+        if len(masks) == 1:  # A lone teacher should see the same things in the mirror image.
+            masks.append(segment(ensemble, image[:, ::-1].copy(), device)[0][:, ::-1])
+        candidates.append(Suggestion(sample, video, disagreement(masks)))
         if len(candidates) % 50 == 0:
             say(f"{len(candidates)} of {len(pool)} frames.")
     picks = spread(candidates, count)
@@ -96,11 +105,15 @@ def teachers(ranked: list[Trial]) -> list[Trial]:
     return sorted(plain, key=lambda trial: trial.id != best[trial.slot.model])[:ENSEMBLE_SIZE]
 
 
-def disagreement(ensemble: Sequence[Segmenter], image: np.ndarray, device: Device) -> float:
-    """A lone teacher is compared with itself on the mirror image, where it should see the same things."""
-    masks = [segment([teacher], image, device)[0] for teacher in ensemble]
-    if len(masks) == 1:
-        masks.append(segment(ensemble, image[:, ::-1].copy(), device)[0][:, ::-1])
+def _stored_labels(ledger: Ledger, results: Results, teacher: Trial) -> dict[str, PseudoLabel]:
+    """What the teacher alone gave the pool in the study. A refitted one did that with other weights."""
+    assert teacher.train is not None
+    alone = (teacher.train.id,)
+    record = next((trial.labels for trial in results.trials if trial.labels and trial.labels.teachers == alone), None)
+    return ledger.pseudo_labels(record) if record and not teacher.train.held_out_weights else {}
+
+
+def disagreement(masks: Sequence[np.ndarray]) -> float:
     return 100 * float(np.mean([np.mean(one != other) for one, other in itertools.combinations(masks, 2)]))
 
 

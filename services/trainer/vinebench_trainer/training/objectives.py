@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from vinebench import methods
-from vinebench.records import LabelRecord, PseudoLabels
+from vinebench.records import LabelRecord
 from vinebench.steps import TrainStep
 from vinebench_trainer.attempt import Attempt
 from vinebench_trainer.training.augment import cutmix_boxes, strong_colors, weak_view
@@ -70,8 +70,8 @@ class Supervised(Objective):
 class PseudoLabelled(Objective):
     def make_streams(self) -> list[Stream]:
         assert self.step.labels
-        record = self.attempt.ledger.record(self.step.labels, LabelRecord)
-        labels = PseudoLabels.model_validate_json(self.attempt.store.fetch(record.index)).labels
+        ledger = self.attempt.ledger
+        labels = ledger.pseudo_labels(ledger.record(self.step.labels, LabelRecord))
         pool = [Example(sample.image, labels[sample.image.sha256].mask) for sample in self.attempt.partition.pool]
         if self.step.recipe.pool_pseudo_labels:
             return self.split_batch(self.labelled() + pool)
