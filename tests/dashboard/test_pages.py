@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 from tests.aggregator.studies import AWKWARD_CLASSES, AWKWARD_NAME, FakeStudy
 from tests.commandline import vinebench
 from tests.dashboard.browser import PATIENCE_MS, choose, chromium, dashboard, settle, visit
+from tests.study.test_published import STORE
 from vinebench.ledger import Ledger, now
 from vinebench.records import Heartbeat
 from vinebench.store import open_store
@@ -84,6 +85,16 @@ def test_every_page_opens_and_names_stay_text(page, served):
         open_page(page, path)
         shows(page, "Synthetic data", *EXPECTED[path])
         assert not page.locator("b, i, .katex").count()
+
+
+def test_the_published_scores_open_without_their_pictures(page):
+    with dashboard(STORE) as address:
+        visit(page, address)
+        shows(page, "The recommended model is")
+        for path in PAGES:
+            open_page(page, path)
+            shows(page, *(["no images or models"] if path in ("predictions", "pseudolabels") else []))
+            expect(page.get_by_text("missing from the store")).to_have_count(0)
 
 
 def test_a_choice_lives_in_the_url_and_follows_between_pages(page, served):

@@ -1,4 +1,4 @@
-# The most accurate model that two CPU cores train within an hour per label set. It compares nothing.
+# One large model, trained for under an hour per label set on two CPU cores. It compares nothing.
 models: [dpt:dinov2_base]
 methods: [plain]
 recipe:
