@@ -31,12 +31,13 @@ def _copy_whole(manifest: Manifest, source: Ledger, target: Ledger) -> int:
     for dataset in manifest.datasets:
         target.publish(source.dataset(dataset), source.store.fetch)
     records = target.records(manifest.step_ids)
-    for record in source.records(manifest.step_ids - records.keys()).values():
+    missing = source.records(manifest.step_ids - records.keys())
+    for record in missing.values():
         transfer(lambda file: target.store.put(file.key, source.store.fetch(file)), source.files_of(record))
         target.commit(record)
     failures = list(source.failures(manifest.step_ids).values())
     whole = manifest.model_copy(update={"expected_end": None})
-    return _finish(target, whole, target.records(manifest.step_ids), failures)
+    return _finish(target, whole, records | target.records(missing), failures)
 
 
 def _copy_scores(manifest: Manifest, source: Ledger, target: Ledger, kept: dict[str, AnyRecord]) -> int:
