@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from vinebench.data.images import find_images
+from vinebench.media.images import find_images
 
 REPEATS = 3
 TIMES = 10

@@ -20,12 +20,12 @@ import torch
 from fastai.vision import all as fastai
 from PIL import Image
 
-from vinebench import metrics
 from vinebench.data.dataset import IGNORE, Sample
-from vinebench.data.images import decode_image
-from vinebench.data.maskfile import decode_mask
 from vinebench.data.prepare import prepare
-from vinebench.steps import Source
+from vinebench.media.images import decode_image
+from vinebench.media.mask_files import decode_mask
+from vinebench.scoring import metrics
+from vinebench.study.steps import DataSource
 
 Pair = tuple[np.ndarray, np.ndarray]
 
@@ -78,7 +78,7 @@ def main() -> None:
     parser.add_argument("--labelset", default="BLDO")
     arguments = parser.parse_args()
     prepared = prepare(arguments.data)
-    partition = Source(dataset="", labelset=arguments.labelset, protocol="paper").partition(prepared.dataset)
+    partition = DataSource(dataset="", labelset=arguments.labelset, protocol="paper").partition(prepared.dataset)
     classes = len(prepared.dataset.classes)
 
     def read(sample: Sample) -> Pair:

@@ -19,11 +19,11 @@ from urllib.request import urlopen
 import numpy as np
 
 from benchmarks.audit import enlarge
-from tests.aggregator.studies import FakeStudy
 from tests.commandline import command, vinebench
-from vinebench.data.images import find_images
-from vinebench.ledger import Ledger
+from tests.reporting.studies import FakeStudy
+from vinebench.media.images import find_images
 from vinebench.store import open_store
+from vinebench.store.ledger import Ledger
 
 Case = tuple[str, list[object]]
 """What the input is, and the command's arguments."""

@@ -5,11 +5,11 @@ It runs under pytest for the tests' SeaweedFS. The study is under way, with 100 
 
 import time
 
-from tests.aggregator.studies import FakeStudy
 from tests.conftest import _own_settings, s3_bucket, s3_url  # noqa: F401
 from tests.dashboard.browser import choose, chromium, dashboard
-from vinebench.ledger import Ledger
+from tests.reporting.studies import FakeStudy
 from vinebench.store import open_store
+from vinebench.store.ledger import Ledger
 from vinebench_dashboard.layout import PAGES
 
 # Checked at every frame. Playwright's own waits look only twice a second.

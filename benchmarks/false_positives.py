@@ -2,7 +2,7 @@
 
 import sys
 
-from tests.aggregator.nulls import Null
+from tests.reporting.nulls import Null
 
 PLAIN = ("plain",)
 NULLS = {

@@ -10,20 +10,20 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from vinebench.geometry import Geometry
 from vinebench.inference import Predictor
 from vinebench.inference.runtimes import INT8_FILE, ONNX_FILE, RUNTIMES, Infer, usable_runtimes
-from vinebench.ledger import Ledger
-from vinebench.results import ResultsReader
+from vinebench.media.tiling import Geometry
+from vinebench.scoring.results import ResultsReader
 from vinebench.store import open_store
+from vinebench.store.ledger import Ledger
 from vinebench_trainer import models
 from vinebench_trainer.device import Device
-from vinebench_trainer.export.choice import rebuild, trial_by_id
 from vinebench_trainer.export.graph import write_onnx
-from vinebench_trainer.export.tiles import sample_tiles
 from vinebench_trainer.hardware import Machine
-from vinebench_trainer.models.architectures import ARCHITECTURES
+from vinebench_trainer.latency.sample_tiles import sample_tiles
+from vinebench_trainer.models.architectures.registry import ARCHITECTURES
 from vinebench_trainer.segmenter import Segmenter
+from vinebench_trainer.selection import rebuild, trial_by_id
 
 FRAME = Geometry(scale=1, height=480, width=640)
 MODELS = [f"{name}:{each.example}" if each.example else name for name, each in ARCHITECTURES.items()]

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import yaml
 
-from vinebench.ledger import Ledger
-from vinebench.records import Record
 from vinebench.store import open_store
+from vinebench.store.ledger import Ledger
+from vinebench.store.records import Record
 from vinebench_trainer.hardware import Machine
 
 STUDY = {

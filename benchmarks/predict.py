@@ -11,13 +11,13 @@ from pathlib import Path
 
 import av
 
-from vinebench.data.images import find_images
 from vinebench.inference import Predictor
-from vinebench.inference.frames import read_image
 from vinebench.inference.runtimes import RUNTIMES
-from vinebench.ledger import Ledger
-from vinebench.results import ResultsReader
+from vinebench.media.frames import read_image
+from vinebench.media.images import find_images
+from vinebench.scoring.results import ResultsReader
 from vinebench.store import open_store
+from vinebench.store.ledger import Ledger
 
 SHORT_VIDEO_FRAMES = 50
 _PEAK = """

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from PIL import Image
 
+from vinebench.data.builtin.sample import write_sample
 from vinebench.data.prepare import prepare
-from vinebench.data.sample import write_sample
-from vinebench.ledger import Ledger
-from vinebench.plan import Planner
-from vinebench.spec import Study
 from vinebench.store import open_store
+from vinebench.store.ledger import Ledger
+from vinebench.study.planner import Planner
+from vinebench.study.study_file import Study
 from vinebench.values import File
-from vinebench_trainer.execute import run_step
+from vinebench_trainer.steps.execute import run_step
 
 
 def main() -> None:

@@ -22,8 +22,8 @@ import typer
 from botocore.exceptions import BotoCoreError, ClientError
 
 from vinebench.errors import UserError
-from vinebench.spec import find_study
-from vinebench_cli.main import launch, new_app
+from vinebench.study.study_file import find_study
+from vinebench_cli.app import launch, new_app
 from vinebench_cli.options import DataOption
 from vinebench_trainer.hardware import Machine
 

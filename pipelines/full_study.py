@@ -3,9 +3,9 @@
 
 import os
 
-from vinebench.spec import WIDEST_PRESET
+from vinebench.study.study_file import WIDEST_PRESET
+from vinebench_cli.app import launch, new_app
 from vinebench_cli.commands.run import run
-from vinebench_cli.main import launch, new_app
 
 if __name__ == "__main__":
     app = new_app()

@@ -1,11 +1,11 @@
 """The entry point of `vinebench`."""
 
-import sys
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
-from vinebench.errors import UserError
+from vinebench_cli.app import launch, new_app
 from vinebench_cli.commands.check import check
 from vinebench_cli.commands.dashboard import dashboard
 from vinebench_cli.commands.evaluate import evaluate
@@ -17,8 +17,8 @@ from vinebench_cli.commands.report import report
 from vinebench_cli.commands.results import results
 from vinebench_cli.commands.run import run
 from vinebench_cli.commands.stats import stats
+from vinebench_cli.commands.store import copy, gc
 from vinebench_cli.commands.suggest import suggest
-from vinebench_cli.commands.upkeep import copy, gc
 
 COMMANDS: list[Callable[..., None]] = [
     check,
@@ -38,22 +38,23 @@ COMMANDS: list[Callable[..., None]] = [
 ]
 
 
-def new_app() -> typer.Typer:
-    return typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"vinebench {version('vinebench')}")
+        raise typer.Exit
 
 
-def launch(app: typer.Typer) -> None:
-    """Runs a command line. A mistake of the user's ends it with one message and status 2."""
-    try:
-        app()
-    except UserError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Choose a segmentation network and a training method."""
 
 
 def main() -> None:
     app = new_app()
-    app.callback(help="Choose a segmentation network and a training method.", no_args_is_help=True)(lambda: None)
+    app.callback(no_args_is_help=True)(_options)
     for command in COMMANDS:
         app.command()(command)
     launch(app)

@@ -2,10 +2,10 @@ from datetime import timedelta
 
 import pytest
 
-from tests.aggregator.studies import FakeStudy
-from vinebench.ledger import Ledger, now
-from vinebench.results import ResultsReader
+from tests.reporting.studies import FakeStudy
+from vinebench.scoring.results import ResultsReader
 from vinebench.store import open_store
+from vinebench.store.ledger import Ledger, now
 from vinebench_dashboard.feeds import StudyStates
 from vinebench_dashboard.views.overview import time_left
 

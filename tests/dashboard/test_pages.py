@@ -10,13 +10,13 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.aggregator.studies import AWKWARD_CLASSES, AWKWARD_NAME, FakeStudy
 from tests.commandline import vinebench
 from tests.dashboard.browser import PATIENCE_MS, choose, chromium, dashboard, settle, visit
+from tests.reporting.studies import AWKWARD_CLASSES, AWKWARD_NAME, FakeStudy
 from tests.study.test_published import STORE
-from vinebench.ledger import Ledger, now
-from vinebench.records import Heartbeat
 from vinebench.store import open_store
+from vinebench.store.ledger import Ledger, now
+from vinebench.store.records import Heartbeat
 from vinebench_dashboard.layout import PAGES
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not on PATH")

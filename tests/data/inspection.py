@@ -3,10 +3,10 @@
 import pytest
 
 from vinebench.data.audit import summary
-from vinebench.data.maskfile import decode_mask
 from vinebench.data.prepare import prepare
-from vinebench.data.splits import labelled_samples
+from vinebench.data.splits.assignment import labelled_samples
 from vinebench.errors import UserError
+from vinebench.media.mask_files import decode_mask
 
 
 def dataset_of(folder, *earlier):

@@ -8,11 +8,11 @@ import pytest
 
 from tests.data.inspection import dataset_of, names, pixels, refusal, said
 from tests.data.layouts import COLOR_ENCODINGS, generate, save, write_folders
-from vinebench.data import download
 from vinebench.data.audit import class_pixels
+from vinebench.data.builtin import download
+from vinebench.data.builtin.sample import write_sample
 from vinebench.data.prepare import prepare
-from vinebench.data.sample import write_sample
-from vinebench.evaluation import evaluate
+from vinebench.scoring.evaluation import evaluate
 from vinebench.values import digest
 
 CLASSES = ["background", "leaves", "wood", "pole", "bunch"]

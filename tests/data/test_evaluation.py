@@ -3,10 +3,10 @@ import pytest
 
 from tests.data import layouts
 from tests.data.layouts import generate, save, write_folders
-from vinebench.data.maskfile import encode_mask
 from vinebench.data.prepare import prepare
 from vinebench.errors import UserError
-from vinebench.evaluation import evaluate
+from vinebench.media.mask_files import encode_mask
+from vinebench.scoring.evaluation import evaluate
 
 FRAMES = generate()
 TESTED = FRAMES[8:]

@@ -8,8 +8,8 @@ from PIL import Image
 
 from tests.data.inspection import dataset_of, masks_of, refusal
 from tests.data.layouts import generate, save, write_folders
-from vinebench.data.images import MAX_PIXELS, decode_image, find_images
 from vinebench.errors import UserError
+from vinebench.media.images import MAX_PIXELS, decode_image, find_images
 
 FRAMES = generate(train=4, test=1)
 PHOTO = FRAMES[0].photo

@@ -8,12 +8,12 @@ from PIL import Image
 from tests.data import layouts
 from tests.data.inspection import dataset_of, masks_of, pixels, refusal, said
 from tests.data.layouts import COLORS, generate, save, true_counts, write_folders
-from vinebench.data.classes import settle_classes
-from vinebench.data.maskfile import decode_mask, encode_mask
-from vinebench.data.report import Report
+from vinebench.data.findings import Findings
+from vinebench.data.masks.classes import settle_classes
+from vinebench.data.masks.raw import read_stored
+from vinebench.data.masks.survey import survey
 from vinebench.data.settings import Settings
-from vinebench.data.stored import read_stored
-from vinebench.data.survey import survey
+from vinebench.media.mask_files import decode_mask, encode_mask
 
 FRAMES = generate()
 COUNTS = true_counts(FRAMES)
@@ -58,7 +58,7 @@ def test_any_mask_is_read_back_from_any_encoding(tmp_path_factory, mask, encodin
     classes = dict(zip(layouts.NAMES, codes, strict=True))
     stored = read_stored(save(tmp_path_factory.getbasetemp() / "mask.png", ENCODINGS[encoding](mask)).read_bytes())
     surveys = [survey(stored)]
-    legend = settle_classes(Settings(classes=classes), [], surveys, [], [], Report())
+    legend = settle_classes(Settings(classes=classes), [], surveys, [], [], Findings())
     assert (legend.convert(stored, legend.reading(surveys)).indices == mask).all()
 
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vinebench.data.pairing import Pairer
+from vinebench.data.discovery.pairing import Pairer
 
 NUMBERS = st.sets(st.integers(0, 300), min_size=2, max_size=20)
 STYLES = [

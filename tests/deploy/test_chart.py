@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from tests.deploy.tools import CHART, EVERYTHING, ROOT, need, of_kind, pod_templates, render, run, template
-from vinebench.spec import PRESETS, WIDEST_PRESET
+from vinebench.study.study_file import PRESETS, WIDEST_PRESET
 
 EXTERNAL = {"url": "s3://mine/studies"}
 

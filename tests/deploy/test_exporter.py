@@ -9,12 +9,12 @@ import yaml
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.aggregator.studies import FakeStudy
 from tests.commandline import vinebench
 from tests.deploy.tools import CHART, ROOT, need, run
-from vinebench.ledger import Ledger, now
-from vinebench.records import Heartbeat
+from tests.reporting.studies import FakeStudy
 from vinebench.store import open_store
+from vinebench.store.ledger import Ledger, now
+from vinebench.store.records import Heartbeat
 from vinebench.values import digest
 from vinebench_dashboard.exporter import Exporter
 

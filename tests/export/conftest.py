@@ -4,8 +4,8 @@ import pytest
 
 from tests.shapes import write_shapes
 from tests.studies import run_without_ray, tiny_study
-from vinebench.ledger import Ledger
 from vinebench.store import open_store
+from vinebench.store.ledger import Ledger
 
 
 @pytest.fixture(scope="session")

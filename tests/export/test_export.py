@@ -10,20 +10,20 @@ import pytest
 from tests.commandline import vinebench
 from tests.inference.handmade import read_mask
 from tests.studies import run_without_ray, tiny_study
-from vinebench import metrics
-from vinebench.data.maskfile import decode_mask
 from vinebench.errors import UserError
 from vinebench.inference import Predictor
 from vinebench.inference.package import ModelInfo
 from vinebench.inference.runtimes import RUNTIMES, usable_runtimes
-from vinebench.ledger import Ledger
-from vinebench.output import OutputFolder
-from vinebench.records import Timing
-from vinebench.results import ResultsReader
+from vinebench.media.mask_files import decode_mask
+from vinebench.output_folder import OutputFolder
+from vinebench.scoring import metrics
+from vinebench.scoring.results import ResultsReader
 from vinebench.store import open_store
+from vinebench.store.ledger import Ledger
+from vinebench.store.records import Timing
 from vinebench_trainer.export import build, quantise
-from vinebench_trainer.export.choice import ranked_trials, trial_by_id
 from vinebench_trainer.export.folder import export
+from vinebench_trainer.selection import ranked_trials, trial_by_id
 
 
 @pytest.fixture(scope="module")

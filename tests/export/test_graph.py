@@ -8,12 +8,12 @@ from torch import nn
 from torch.nn import functional as F
 
 from tests.nets import Tiny
-from vinebench.geometry import Geometry
 from vinebench.inference.runtimes import ONNX_FILE, RUNTIMES
+from vinebench.media.tiling import Geometry
 from vinebench_trainer import models
 from vinebench_trainer.export.graph import write_onnx
 from vinebench_trainer.export.rewrites import Rewrites
-from vinebench_trainer.models.architectures import ARCHITECTURES
+from vinebench_trainer.models.architectures.registry import ARCHITECTURES
 from vinebench_trainer.segmenter import Segmenter
 
 SMALL_BACKBONES = {"resnet18": "resnet10t", "hrnet_w18": "hrnet_w18_small"}

@@ -16,11 +16,11 @@ from tests.shapes import scene, write_shapes
 from tests.studies import run_without_ray, tiny_study
 from vinebench.data.dataset import Sample
 from vinebench.errors import UserError
-from vinebench.ledger import Ledger
 from vinebench.store import open_store
+from vinebench.store.ledger import Ledger
 from vinebench.values import File
 from vinebench_trainer.segmenter import segment
-from vinebench_trainer.suggest import Suggestion, spread, suggest, videos
+from vinebench_trainer.suggest.picking import Suggestion, spread, suggest, videos
 
 
 def frame(name, run=None):
@@ -102,7 +102,7 @@ def test_stored_masks_save_predictions_and_change_no_pick(shapes, tmp_path, monk
         )
         run_without_ray(study, ledger)
         spy = Mock(wraps=segment)
-        monkeypatch.setattr("vinebench_trainer.suggest.segment", spy)
+        monkeypatch.setattr("vinebench_trainer.suggest.picking.segment", spy)
         tables[method], predictions[method] = suggest(ledger, method, tmp_path / method, 2), spy.call_count
     assert tables["pseudolabel"].rows == tables["plain"].rows
     assert predictions["pseudolabel"] == (2 if reused else predictions["plain"])

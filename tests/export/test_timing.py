@@ -7,10 +7,11 @@ import pytest
 from tests.studies import run_without_ray, tiny_study
 from vinebench.errors import UserError
 from vinebench.inference.runtimes import RUNTIMES, usable_runtimes
-from vinebench.ledger import Ledger
 from vinebench.store import open_store
-from vinebench_trainer.export import folder, stopwatch
+from vinebench.store.ledger import Ledger
+from vinebench_trainer.export import folder
 from vinebench_trainer.hardware import Machine
+from vinebench_trainer.latency import stopwatch
 
 
 def timed_study(shapes, tmp_path, model):

@@ -7,9 +7,9 @@ from onnx import TensorProto, helper
 from PIL import Image
 
 from vinebench.data.dataset import SegmentClass
-from vinebench.geometry import Geometry
 from vinebench.inference.package import INFO_FILE, Measurement, ModelInfo
 from vinebench.inference.runtimes import ONNX_FILE
+from vinebench.media.tiling import Geometry
 
 COLORS = np.array([(255, 0, 0), (0, 255, 0), (0, 0, 255)], np.uint8)
 

@@ -12,7 +12,7 @@ from tests.commandline import vinebench
 from tests.inference.handmade import blocks, read_mask, save_image, save_video, write_export
 from vinebench.errors import UserError
 from vinebench.inference import Predictor, batch, predict_files
-from vinebench.inference.sources import distinct_stems
+from vinebench.inference.inputs import distinct_stems
 
 
 def rows(output):

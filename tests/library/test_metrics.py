@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vinebench.data.dataset import IGNORE
-from vinebench.metrics import confusion, score
+from vinebench.scoring.metrics import confusion, score
 
 
 def scores_of(pairs, classes):

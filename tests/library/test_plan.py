@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 
 from vinebench.data.dataset import Dataset, Mask, Sample, SegmentClass
 from vinebench.errors import UserError
-from vinebench.plan import Planner
-from vinebench.records import Hardware, Record, TrainRecord
-from vinebench.spec import PRESETS, Study, load_study
-from vinebench.steps import LabelStep, TrainStep
+from vinebench.store.records import Hardware, Record, TrainRecord
+from vinebench.study.planner import Planner
+from vinebench.study.steps import LabelStep, TrainStep
+from vinebench.study.study_file import PRESETS, Study, load_study
 from vinebench.values import File
 
 CPU = Hardware(device="cpu", name="one", threads=2)

@@ -1,7 +1,7 @@
 import pytest
 
 from vinebench.errors import UserError
-from vinebench.spec import PRESETS, find_study, load_study
+from vinebench.study.study_file import PRESETS, find_study, load_study
 
 STUDY = "data: données/vigne\nmodels:\n  - Unet:ResNet18\n  - name: cgnet\n    recipe: {lr: 5e-3}\nseeds: [1, 2]\n"
 

@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional as F
 
 from vinebench_trainer.models import build
-from vinebench_trainer.models.architectures import ARCHITECTURES
+from vinebench_trainer.models.architectures.registry import ARCHITECTURES
 
 CLASSES = 3
 BACKBONES = {"dpt": "test_vit", "dpt_classic": "test_vit", "hrnet": "hrnet_w18_small"}

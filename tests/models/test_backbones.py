@@ -7,8 +7,8 @@ import torch
 
 from vinebench.errors import UserError
 from vinebench_trainer.models import Network, build
+from vinebench_trainer.models.architectures.dpt import TransformerEncoder
 from vinebench_trainer.models.backbones import Backbone
-from vinebench_trainer.models.dpt import TransformerEncoder
 
 
 def cut_the_network(monkeypatch):

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from tests.commandline import vinebench_json
-from vinebench.ledger import Ledger
-from vinebench.spec import load_study
 from vinebench.store import open_store
+from vinebench.store.ledger import Ledger
+from vinebench.study.study_file import load_study
 
 ROOT = Path(__file__).parents[2]
 STORE = ROOT / "results"

@@ -18,8 +18,8 @@ import yaml
 
 from tests.commandline import command, vinebench, vinebench_json
 from tests.shapes import write_shapes
-from vinebench.ledger import Ledger
 from vinebench.store import open_store
+from vinebench.store.ledger import Ledger
 
 ROOT = Path(__file__).parents[2]
 

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.shapes import write_shapes
-from vinebench.ledger import Ledger
 from vinebench.store import open_store
+from vinebench.store.ledger import Ledger
 
 
 @pytest.fixture

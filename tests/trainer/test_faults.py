@@ -4,13 +4,12 @@ import pytest
 
 from tests.studies import run_without_ray, tiny_study
 from vinebench.data.prepare import prepare
-from vinebench.plan import Planner
-from vinebench.results import ResultsReader
-from vinebench_trainer import images
-from vinebench_trainer.driver import own_networks
-from vinebench_trainer.driver.board import Board
+from vinebench.scoring.results import ResultsReader
+from vinebench.study.planner import Planner
+from vinebench_trainer import images, own_networks
 from vinebench_trainer.driver.recovery import Recovery
-from vinebench_trainer.execute import run_steps
+from vinebench_trainer.driver.run_state import RunState
+from vinebench_trainer.steps.execute import run_steps
 from vinebench_trainer.training.optimiser import Optimiser
 
 
@@ -68,7 +67,7 @@ def run_with_recovery(study, ledger, *, verify=False):
     images._cache.clear()  # As on a new worker.
     data, said = prepare(study.data), []
     planner = Planner(study, data.dataset, code=own_networks.checksums(study))
-    board = Board(planner, ledger, ledger.find_manifest(study.name))
+    board = RunState(planner, ledger, ledger.find_manifest(study.name))
     recovery = Recovery(board, data, said.append)
     if verify:
         recovery.verify()

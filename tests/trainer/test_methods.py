@@ -9,13 +9,13 @@ import torch
 from PIL import Image
 
 from tests.studies import run_without_ray, tiny_study
-from vinebench.data.images import decode_image
-from vinebench.data.maskfile import decode_mask
 from vinebench.errors import UserError
-from vinebench.geometry import Geometry
-from vinebench.ledger import Ledger
-from vinebench.records import PseudoLabels
-from vinebench.steps import LabelStep, ScoreStep, TrainStep
+from vinebench.media.images import decode_image
+from vinebench.media.mask_files import decode_mask
+from vinebench.media.tiling import Geometry
+from vinebench.store.ledger import Ledger
+from vinebench.store.records import PseudoLabels
+from vinebench.study.steps import LabelStep, ScoreStep, TrainStep
 from vinebench_trainer import models
 from vinebench_trainer.device import Device
 from vinebench_trainer.segmenter import load_segmenter

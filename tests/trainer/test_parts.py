@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from vinebench.data.dataset import IGNORE
 from vinebench.errors import UserError
-from vinebench.recipe import Recipe
-from vinebench.spec import Resources
+from vinebench.study.recipe import Recipe
+from vinebench.study.study_file import Resources
 from vinebench_trainer.driver.shares import Node
 from vinebench_trainer.hardware import Machine
 from vinebench_trainer.training.augment import paper_view, weak_view

@@ -7,7 +7,7 @@ from PIL import ExifTags, Image
 
 from tests.shapes import save_pair, scene
 from tests.studies import run_without_ray, tiny_study
-from vinebench.results import ResultsReader
+from vinebench.scoring.results import ResultsReader
 
 
 def test_eight_megapixel_photos_with_exif_rotation(tmp_path, new_ledger):

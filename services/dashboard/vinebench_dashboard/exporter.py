@@ -11,9 +11,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from vinebench.errors import UserError
-from vinebench.ledger import Ledger, now
-from vinebench.records import Heartbeat
-from vinebench.results import Results, ResultsReader, Status
+from vinebench.scoring.results import Results, ResultsReader, Status
+from vinebench.store.ledger import Ledger, now
+from vinebench.store.records import Heartbeat
 from vinebench_dashboard.feeds import StudyNames
 
 _GAUGES = {
@@ -26,20 +26,20 @@ _GAUGES = {
 }
 
 
-class Reading(NamedTuple):
+class MetricSample(NamedTuple):
     gauge: str
     value: float
     labels: Mapping[str, str] = {}
 
 
-def readings(results: Results, running: Mapping[str, Heartbeat]) -> Iterator[Reading]:
+def readings(results: Results, running: Mapping[str, Heartbeat]) -> Iterator[MetricSample]:
     """`running` may hold the steps of other studies too."""
     states = Counter(trial.status for trial in results.trials)
     for state in get_args(Status):
-        yield Reading("trials", states[state], {"state": state})
+        yield MetricSample("trials", states[state], {"state": state})
 
     beats = [running[step] for step in results.revision.step_ids & running.keys()]
-    yield Reading("images_per_second", sum(beat.images_per_second for beat in beats))
+    yield MetricSample("images_per_second", sum(beat.images_per_second for beat in beats))
 
     metric = results.study.select_by
     split = "test" if results.study.selected_on_test else "validation"
@@ -47,16 +47,16 @@ def readings(results: Results, running: Mapping[str, Heartbeat]) -> Iterator[Rea
         for best in results.ranked(labelset)[:1]:
             assert best.val is not None
             trial = {"labelset": labelset, "model": best.slot.model, "method": best.slot.method}
-            yield Reading("best_score", best.val.total[metric], trial | {"metric": metric, "split": split})
+            yield MetricSample("best_score", best.val.total[metric], trial | {"metric": metric, "split": split})
 
     records = [*(r for t in results.trials for r in (t.labels, t.train, t.score) if r), *results.timings]
     moments = [*(record.finished for record in records), *(beat.advanced or beat.started for beat in beats)]
     present = now()
     if moments:
-        yield Reading("seconds_since_progress", max(0, (present - max(moments)).total_seconds()))
-    yield Reading("seconds_since_driver_update", max(0, (present - results.revision.updated).total_seconds()))
+        yield MetricSample("seconds_since_progress", max(0, (present - max(moments)).total_seconds()))
+    yield MetricSample("seconds_since_driver_update", max(0, (present - results.revision.updated).total_seconds()))
     if (end := results.manifest.expected_end) and end > present:
-        yield Reading("seconds_left", (end - present).total_seconds())
+        yield MetricSample("seconds_left", (end - present).total_seconds())
 
 
 class Exporter(Collector):
@@ -66,7 +66,7 @@ class Exporter(Collector):
         self._ledger = ledger
         self._names = StudyNames(ledger)
         self._readers: dict[str, ResultsReader] = {}
-        self._studies: dict[str, list[Reading]] = {}
+        self._studies: dict[str, list[MetricSample]] = {}
         self._errors = 0
         self._read_at = time.monotonic()
 

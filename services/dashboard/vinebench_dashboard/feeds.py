@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable
 from typing import Generic, NamedTuple, TypeVar
 
-from vinebench.aggregator.analysis import Analysis
 from vinebench.errors import UserError
-from vinebench.ledger import Ledger
-from vinebench.results import Results, ResultsReader
-from vinebench.store import Entry
+from vinebench.scoring.analysis import Analysis
+from vinebench.scoring.results import Results, ResultsReader
+from vinebench.store import StoredObject
+from vinebench.store.ledger import Ledger
 
 REFRESH_SECONDS = 2
 _STALE_SECONDS = 30
@@ -55,7 +55,7 @@ class StudyNames:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._entries: set[Entry] = set()
+        self._entries: set[StoredObject] = set()
         self._names: list[str] = []
 
     def __call__(self) -> list[str]:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import streamlit as st
 
-from vinebench.aggregator.analysis import Analysis
-from vinebench.aggregator.glossary import counted
-from vinebench.aggregator.sections import STYLE
 from vinebench.errors import UserError, unknown
-from vinebench.ledger import Ledger
+from vinebench.reporting.sections import STYLE
+from vinebench.scoring.analysis import Analysis
 from vinebench.store import Missing, open_store
+from vinebench.store.ledger import Ledger
+from vinebench.text import counted
 from vinebench_dashboard.choices import Choices
 from vinebench_dashboard.feeds import Feed, StudyNames, StudyState, StudyStates
 from vinebench_dashboard.view import View, say

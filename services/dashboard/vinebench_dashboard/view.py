@@ -6,13 +6,13 @@ from itertools import count
 
 import streamlit as st
 
-from vinebench.aggregator import sections
-from vinebench.aggregator.analysis import Analysis
-from vinebench.aggregator.glossary import METRIC_NAMES
-from vinebench.aggregator.sections import Figure, Part, Sentences
-from vinebench.aggregator.table import Table
-from vinebench.metrics import METRICS, Metric
-from vinebench.results import Results
+from vinebench.reporting import sections
+from vinebench.reporting.glossary import METRIC_NAMES
+from vinebench.reporting.sections import Figure, Part, Sentences
+from vinebench.reporting.table import Table
+from vinebench.scoring.analysis import Analysis
+from vinebench.scoring.metrics import METRICS, Metric
+from vinebench.scoring.results import Results
 from vinebench.store import Store
 from vinebench_dashboard.choices import Choices
 

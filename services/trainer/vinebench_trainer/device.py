@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import dtype
 
-from vinebench.records import Hardware
+from vinebench.store.records import Hardware
 from vinebench_trainer.hardware import cpu_name
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from vinebench.records import Hardware
+from vinebench.store.records import Hardware
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from cachetools import LRUCache, cached
 from torch import Tensor
 from torch.nn import functional as F
 
-from vinebench.data.images import decode_image
-from vinebench.data.maskfile import decode_mask
-from vinebench.geometry import Geometry
+from vinebench.media.images import decode_image
+from vinebench.media.mask_files import decode_mask
+from vinebench.media.tiling import Geometry
 from vinebench.store import Store
 from vinebench.values import File
 from vinebench_trainer.segmenter import shrink

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from vinebench.geometry import Geometry, Window
-from vinebench.records import TrainRecord
+from vinebench.media.tiling import Geometry, Window
 from vinebench.store import Store
+from vinebench.store.records import TrainRecord
 from vinebench_trainer import models
 from vinebench_trainer.device import Device
 
@@ -80,3 +80,14 @@ def segment(ensemble: Sequence[Segmenter], image: np.ndarray, device: Device) ->
         mask[window] = index.byte().cpu().numpy()
         confidence[window] = (best * 255).round().byte().cpu().numpy()
     return mask, confidence
+
+
+class Labeller(nn.Module):
+    """From RGB bytes (N, H, W, 3) to class indices (N, H, W)."""
+
+    def __init__(self, segmenter: Segmenter) -> None:
+        super().__init__()
+        self.segmenter = segmenter
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.segmenter(images).max(1).indices.byte()

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from vinebench.data.dataset import Dataset, Sample, Split
-from vinebench.data.relations import Relations
-from vinebench.data.report import Report, counted, listed
-from vinebench.data.splits import labelled_samples
+from vinebench.data.findings import Findings, listed
+from vinebench.data.splits.assignment import labelled_samples
+from vinebench.data.splits.relations import Relations
+from vinebench.text import counted
 
 _MISSING: dict[Split, str] = {
     "train": "no training image, so no model can learn it",
@@ -41,56 +42,60 @@ def summary(dataset: Dataset) -> dict[str, object]:
     }
 
 
-def audit(dataset: Dataset, relations: Relations, report: Report) -> None:
+def audit(dataset: Dataset, relations: Relations, findings: Findings) -> None:
     for labelset in dataset.labelsets:
-        _classes(dataset, labelset, report)
-    _duplicates(dataset, relations, report)
+        _classes(dataset, labelset, findings)
+    _duplicates(dataset, relations, findings)
     samples = labelled_samples(dataset)
     if len(dataset.test) < len(samples) / 20:
-        report.warning(f"The test split holds only {len(dataset.test)} of {len(samples)} labelled images.")
+        findings.warning(f"The test split holds only {len(dataset.test)} of {len(samples)} labelled images.")
     sizes = Counter((sample.width, sample.height) for sample in (*samples, *dataset.unlabeled))
     described = listed(f"{width}×{height} ({count})" for (width, height), count in sizes.most_common(5))
-    report.info(f"The images have {counted(len(sizes), 'size')}: {described}{', and more' if len(sizes) > 5 else ''}.")
+    findings.info(
+        f"The images have {counted(len(sizes), 'size')}: {described}{', and more' if len(sizes) > 5 else ''}."
+    )
 
 
-def _classes(dataset: Dataset, labelset: str, report: Report) -> None:
+def _classes(dataset: Dataset, labelset: str, findings: Findings) -> None:
     where = f" of '{labelset}'" if len(dataset.labelsets) > 1 else ""
     samples = [sample for sample in labelled_samples(dataset) if labelset in sample.masks]
     names = np.array(dataset.class_names)
     outside_test = class_pixels(dataset, (*dataset.train, *dataset.val, *dataset.buffer), labelset) > 0
     if outside_test.sum() < 2:
         held = f"only '{names[outside_test][0]}'" if outside_test.any() else "only ignored pixels"
-        report.error(
+        findings.error(
             f"The training masks{where} hold {held}, and two classes are needed. Check `classes` and `ignore`."
         )
         return
     present = class_pixels(dataset, samples, labelset) > 0
     if not present.all():
-        report.warning(f"No mask{where} holds {listed(names[~present])}, so the scores of that are n/a.")
+        findings.warning(f"No mask{where} holds {listed(names[~present])}, so the scores of that are n/a.")
     for split, consequence in _MISSING.items():
         counts = class_pixels(dataset, getattr(dataset, split), labelset)
         if not counts.any():
-            report.error(f"Every pixel of the {split} masks{where} is ignored. Label some, or change the split.")
+            findings.error(f"Every pixel of the {split} masks{where} is ignored. Label some, or change the split.")
         for name in names[present & (counts == 0)] if counts.any() else ():
-            report.warning(f"The class '{name}'{where} is in {consequence}.")
+            findings.warning(f"The class '{name}'{where} is in {consequence}.")
     if blank := [sample.name for sample in samples if np.count_nonzero(sample.masks[labelset].counts) < 2]:
-        report.warning(
+        findings.warning(
             f"The masks{where} of {counted(len(blank), 'image')} hold one class or none: {listed(blank)}. "
             "Delete those that were never labelled."
         )
     ignored = 1 - sum(sum(each.masks[labelset].counts) for each in samples) / sum(s.width * s.height for s in samples)
     if ignored:
-        report.info(f"{100 * ignored:.2g}% of the pixels{where} are ignored: neither trained on nor scored.")
+        findings.info(f"{100 * ignored:.2g}% of the pixels{where} are ignored: neither trained on nor scored.")
 
 
-def _duplicates(dataset: Dataset, relations: Relations, report: Report) -> None:
+def _duplicates(dataset: Dataset, relations: Relations, findings: Findings) -> None:
     copies = defaultdict(list)
     for sample in labelled_samples(dataset):
         copies[relations.pictures[sample.name]].append(sample.name)
     if twins := [" = ".join(names) for names in copies.values() if len(names) > 1]:
-        report.warning(f"These labelled images show the same picture, which so counts more than once: {listed(twins)}.")
+        findings.warning(
+            f"These labelled images show the same picture, which so counts more than once: {listed(twins)}."
+        )
     files = defaultdict(list)
     for sample in (*dataset.train, *dataset.unlabeled):
         files[sample.image].append(sample)
     if twins := [" = ".join(s.name for s in same) for same in files.values() if len(same) > 1 and not same[-1].masks]:
-        report.info(f"These unlabelled images are duplicates: {listed(twins)}.")
+        findings.info(f"These unlabelled images are duplicates: {listed(twins)}.")

@@ -6,8 +6,8 @@ import math
 from PIL import Image, ImageDraw, ImageFont
 
 from vinebench.data.dataset import Sample
-from vinebench.data.images import decode_image
 from vinebench.data.prepare import Prepared
+from vinebench.media.images import decode_image
 
 _TILE = (320, 240)
 _COLUMNS = 6

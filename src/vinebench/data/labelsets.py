@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from vinebench.data.dataset import Split
-from vinebench.data.images import natural_order
-from vinebench.data.names import describe, fold, folder_of, matches, stem_of
-from vinebench.data.readers.export import Annotation
-from vinebench.data.report import Report, listed, printable
+from vinebench.data.discovery.names import describe, folder_of, matches, stem_of
+from vinebench.data.findings import Findings, listed, printable
+from vinebench.data.readers.annotations import Annotation
 from vinebench.data.settings import Settings
+from vinebench.media.images import natural_order
+from vinebench.text import fold
 
 ONLY_LABELSET = "default"
 
@@ -27,7 +28,7 @@ def origin(annotation: Annotation) -> str:
     return bare if annotation.refers_to.startswith(f"{bare}/") else folder_of(annotation.file)
 
 
-def assign_labelsets(links: Sequence[Link], settings: Settings, report: Report) -> dict[str, list[Link]]:
+def assign_labelsets(links: Sequence[Link], settings: Settings, findings: Findings) -> dict[str, list[Link]]:
     if settings.labelsets:
         sets = {
             name: [link for link in links if matches(link.annotation.file, patterns)]
@@ -36,17 +37,17 @@ def assign_labelsets(links: Sequence[Link], settings: Settings, report: Report) 
     elif _repeats(links):
         sets = _by_origin(links)
         where = (f"{name} ({listed(dict.fromkeys(origin(x.annotation) or '.' for x in sets[name]))})" for name in sets)
-        report.info(f"Some images have several annotations, so each source is a label set: {'; '.join(where)}.")
+        findings.info(f"Some images have several annotations, so each source is a label set: {'; '.join(where)}.")
     else:
         sets = {ONLY_LABELSET: list(links)}
     for name, members in sets.items():
         if not members:
-            report.error(f"No annotation of the label set '{name}' belongs to an image. Check it in dataset.yaml.")
+            findings.error(f"No annotation of the label set '{name}' belongs to an image. Check it in dataset.yaml.")
         files = defaultdict(list)
         for link in members:
             files[link.image].append(link.annotation.file)
         for image in _repeats(members):
-            report.error(
+            findings.error(
                 f"{image} is annotated more than once, by {listed(files[image])}. Remove or `skip` all but one."
             )
     return sets

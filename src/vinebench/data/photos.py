@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import ExifTags, Image
 
-from vinebench.data.images import open_image, to_rgb
-from vinebench.data.inventory import Entry
-from vinebench.data.listing import read_file
+from vinebench.data.discovery.files import read_file
+from vinebench.data.inventory import ImageEntry
+from vinebench.media.images import open_image, to_rgb
 from vinebench.values import File
 
 LOOK_SIDE = 18
@@ -16,7 +16,7 @@ _ON_ITS_SIDE = (5, 6, 7, 8)
 
 @dataclass(frozen=True, eq=False)
 class Photo:
-    entry: Entry
+    entry: ImageEntry
     file: File
     width: int
     height: int
@@ -35,7 +35,7 @@ class Photo:
         return self.orientation in _ON_ITS_SIDE
 
 
-def scan(entry: Entry) -> Photo:
+def scan(entry: ImageEntry) -> Photo:
     data = read_file(entry.path)
     with open_image(data) as image:
         width, height = image.size

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_v
 
 from vinebench import yamlfile
 from vinebench.data.dataset import Split
-from vinebench.data.report import printable
+from vinebench.data.findings import printable
 from vinebench.values import Value
 
 MAX_CLASSES = 150

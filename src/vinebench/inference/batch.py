@@ -12,14 +12,13 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from vinebench.aggregator.table import Cell
-from vinebench.data.maskfile import encode_mask
 from vinebench.errors import UserError
-from vinebench.inference.frames import Frame, is_video, read_frames
+from vinebench.inference.inputs import MASKS, OVERLAYS, InputFile, find_sources
 from vinebench.inference.predictor import Predictor
-from vinebench.inference.sources import MASKS, OVERLAYS, Source, find_sources
-from vinebench.output import OutputFolder
-from vinebench.text import csv_cell
+from vinebench.media.frames import Frame, is_video, read_frames
+from vinebench.media.mask_files import encode_mask
+from vinebench.output_folder import OutputFolder
+from vinebench.text import Cell, csv_cell
 
 COVER_FILE = "cover.csv"
 QUEUED_FRAMES = 2
@@ -27,7 +26,7 @@ QUEUED_FRAMES = 2
 
 
 @dataclass
-class Outcome:
+class PredictionSummary:
     frames: int = 0
     failures: list[str] = field(default_factory=list)
     """One message for each file that could not be read."""
@@ -41,15 +40,15 @@ def predict_files(
     output: str | os.PathLike[str],
     *,
     overlays: bool = False,
-    report: Callable[[Outcome], None] = lambda outcome: None,
-) -> Outcome:
+    report: Callable[[PredictionSummary], None] = lambda outcome: None,
+) -> PredictionSummary:
     """Writes masks and `cover.csv` for an image, a video or a folder tree. `report` is called as the work goes on."""
     folder = OutputFolder(Path(output).expanduser(), "predict", (MASKS, OVERLAYS, COVER_FILE))
     sources, skipped = find_sources(Path(source).expanduser(), folder.root)
-    outcome = Outcome(skipped=skipped)
+    outcome = PredictionSummary(skipped=skipped)
     with _cover_table(folder, predictor.class_names, _superseded(folder, sources)) as add_row:
 
-        def save(source: Source, frame: Frame, mask: np.ndarray) -> None:
+        def save(source: InputFile, frame: Frame, mask: np.ndarray) -> None:
             stem = source.stem if frame.number is None else f"{source.stem}/{frame.number:06d}"
             name, origin = f"{MASKS}/{stem}.png", _origin(source)
             folder.write(name, encode_mask(mask, predictor.colors), origin)
@@ -76,8 +75,8 @@ def predict_files(
     return outcome
 
 
-def _read_ahead(sources: Sequence[Source]) -> Iterator[tuple[Source, Frame | UserError]]:
-    def read() -> Iterator[tuple[Source, Frame | UserError]]:
+def _read_ahead(sources: Sequence[InputFile]) -> Iterator[tuple[InputFile, Frame | UserError]]:
+    def read() -> Iterator[tuple[InputFile, Frame | UserError]]:
         for source in sources:
             try:
                 yield from ((source, frame) for frame in read_frames(source.path))
@@ -92,11 +91,11 @@ def _read_ahead(sources: Sequence[Source]) -> Iterator[tuple[Source, Frame | Use
             yield item
 
 
-def _origin(source: Source) -> str:
+def _origin(source: InputFile) -> str:
     return os.path.abspath(source.path)  # noqa: PTH100  Resolving would tell apart no more, and is slow.
 
 
-def _superseded(folder: OutputFolder, sources: Sequence[Source]) -> list[str]:
+def _superseded(folder: OutputFolder, sources: Sequence[InputFile]) -> list[str]:
     """What earlier runs made from these same files. It refuses to take the place of what other files gave."""
     images = {source.stem: source for source in sources if not is_video(source.path)}
     videos = {source.stem: source for source in sources if is_video(source.path)}

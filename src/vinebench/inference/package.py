@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from vinebench.data.dataset import SegmentClass
 from vinebench.errors import UserError
-from vinebench.geometry import Geometry
+from vinebench.media.tiling import Geometry
 from vinebench.values import Value
 
 INFO_FILE = "model.json"

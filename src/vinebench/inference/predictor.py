@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from vinebench.data.images import to_rgb
 from vinebench.errors import UserError, choose
-from vinebench.inference.frames import read_image
 from vinebench.inference.package import ModelInfo
 from vinebench.inference.runtimes import RUNTIMES
-from vinebench.inference.tiling import segment_in_tiles
+from vinebench.inference.tiled import segment_in_tiles
+from vinebench.media.frames import read_image
+from vinebench.media.images import to_rgb
 
 Picture = np.ndarray | Image.Image | str | os.PathLike[str]
 """RGB bytes shaped (height, width, 3), a Pillow image, or the path of an image file."""

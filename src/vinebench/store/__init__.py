@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from vinebench.errors import UserError
-from vinebench.store.base import Damaged, Entry, Lost, Missing, Store, StoreError
-from vinebench.store.folder import FolderStore
+from vinebench.store.backends.base import Damaged, Lost, Missing, Store, StoredObject, StoreError
+from vinebench.store.backends.folder import FolderStore
 
-__all__ = ["Damaged", "Entry", "Lost", "Missing", "Store", "StoreError", "open_store"]
+__all__ = ["Damaged", "Lost", "Missing", "Store", "StoreError", "StoredObject", "open_store"]
 
 STUDY_PATIENCE = 600
 """The `Store.patience` of a running study."""
@@ -20,6 +20,6 @@ def open_store(location: str) -> Store:
     bucket, _, prefix = rest.partition("/")
     if scheme.lower() != "s3" or not bucket:
         raise UserError(f"A store is a folder or s3://bucket/prefix, not '{location}'.")
-    from vinebench.store.s3 import S3Store  # boto3 takes a while to import.
+    from vinebench.store.backends.s3 import S3Store  # boto3 takes a while to import.
 
     return S3Store(bucket, prefix.strip("/"))

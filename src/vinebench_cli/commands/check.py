@@ -25,12 +25,12 @@ def check(
     """Audit a dataset, without training. It is split as the studies in the store have split it."""
     from vinebench.data.audit import summary
     from vinebench.data.contact_sheet import contact_sheet
-    from vinebench.data.listing import as_typed
+    from vinebench.data.discovery.files import as_typed
+    from vinebench.data.findings import DatasetError
     from vinebench.data.prepare import prepare
-    from vinebench.data.report import DatasetError
     from vinebench.data.settings import settings_text
-    from vinebench.ledger import Ledger
     from vinebench.store import open_store
+    from vinebench.store.ledger import Ledger
 
     _check_new(write_yaml, ".yaml", ".yml")
     _check_new(sheet, ".png", ".jpg", ".jpeg")
@@ -69,9 +69,9 @@ def _write(path: Path, content: bytes) -> None:
 
 
 def _print(prepared: "Prepared") -> None:
-    from vinebench.aggregator.table import Table
     from vinebench.data.audit import class_pixels
-    from vinebench.data.splits import labelled_samples
+    from vinebench.data.splits.assignment import labelled_samples
+    from vinebench.reporting.table import Table
 
     dataset = prepared.dataset
     parts = {"all": labelled_samples(dataset), "train": dataset.train, "val": dataset.val, "test": dataset.test}

@@ -22,12 +22,12 @@ def evaluate(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Score a folder of predicted test masks from any tool."""
-    from vinebench import evaluation
-    from vinebench.aggregator.table import Table
-    from vinebench.data.listing import as_typed
+    from vinebench.data.discovery.files import as_typed
     from vinebench.data.prepare import prepare
-    from vinebench.ledger import Ledger
+    from vinebench.reporting.table import Table
+    from vinebench.scoring import evaluation
     from vinebench.store import open_store
+    from vinebench.store.ledger import Ledger
 
     if not data:
         raise UserError("Name the dataset with --data: its folder, its dataset.yaml, vineyard or sample.")

@@ -19,8 +19,8 @@ def export(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Write the best model on validation as a folder that is ready to deploy."""
-    from vinebench.ledger import Ledger
     from vinebench.store import open_store
+    from vinebench.store.ledger import Ledger
     from vinebench.text import one_line
     from vinebench_trainer.export import folder
     from vinebench_trainer.export.card import runtime_table

@@ -15,8 +15,8 @@ def metrics(
     interval: Annotated[int, typer.Option(min=1, max=60, help="Seconds between readings of the store.")] = 15,
 ) -> None:
     """Serve Prometheus metrics of a store's studies."""
-    from vinebench.ledger import Ledger
     from vinebench.store import open_store
+    from vinebench.store.ledger import Ledger
     from vinebench_dashboard.exporter import serve
 
     for line in serve(Ledger(open_store(store)), host, port, interval):

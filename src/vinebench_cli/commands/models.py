@@ -22,8 +22,8 @@ def models(
     """List architectures and models, with their sizes and their weights' licences."""
     from contextlib import redirect_stdout
 
-    from vinebench.spec import canonical_model
-    from vinebench_trainer.models.architectures import ARCHITECTURES
+    from vinebench.study.study_file import canonical_model
+    from vinebench_trainer.models.architectures.registry import ARCHITECTURES
     from vinebench_trainer.models.catalogue import CLASSES, OTHER_MODELS, PAPER_MODELS, describe
 
     sys.path.append(str(Path.cwd()))

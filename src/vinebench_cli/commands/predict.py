@@ -10,7 +10,7 @@ from vinebench.errors import UserError
 from vinebench_cli.terminal import say
 
 if TYPE_CHECKING:
-    from vinebench.inference.batch import Outcome
+    from vinebench.inference.batch import PredictionSummary
 
 QUIET_SECONDS = 10
 
@@ -36,7 +36,7 @@ def predict(
     started = spoke = time.monotonic()
     reported = 0
 
-    def report(outcome: "Outcome") -> None:
+    def report(outcome: "PredictionSummary") -> None:
         nonlocal spoke, reported
         for failure in outcome.failures[reported:]:
             say(f"Unreadable: {failure}")
@@ -55,13 +55,3 @@ def predict(
     if outcome.failures:
         say(f"Unreadable files: {len(outcome.failures)}.")
         raise typer.Exit(1)
-
-
-def main() -> None:
-    """`vinebench` as an export's wheel installs it: with the one command whose dependencies are there."""
-    from vinebench_cli.main import launch, new_app
-
-    app = new_app()
-    app.callback(help="Run a model that vinebench exported.", no_args_is_help=True)(lambda: None)
-    app.command()(predict)
-    launch(app)

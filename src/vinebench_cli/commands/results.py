@@ -10,7 +10,7 @@ import typer
 from vinebench_cli.options import DEFAULT_STORE, StoreOption, StudyName
 
 if TYPE_CHECKING:
-    from vinebench.results import Results
+    from vinebench.scoring.results import Results
 
 Format = Literal["table", "csv", "json", "markdown", "latex"]
 
@@ -22,10 +22,10 @@ def results(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Print the scores of a study's trials."""
-    from vinebench.aggregator import listing
-    from vinebench.ledger import Ledger
-    from vinebench.results import ResultsReader
+    from vinebench.reporting.tables import trials
+    from vinebench.scoring.results import ResultsReader
     from vinebench.store import open_store
+    from vinebench.store.ledger import Ledger
     from vinebench.text import one_line
 
     reader = ResultsReader(Ledger(open_store(store)), name)
@@ -35,15 +35,15 @@ def results(
         for each in revisions:
             print_table(each)
     elif form == "json":
-        print(json.dumps([row for each in revisions for row in listing.trials_json(each)], indent=2))
+        print(json.dumps([row for each in revisions for row in trials.trials_json(each)], indent=2))
     elif form == "csv":
-        print(listing.flat_table(revisions).csv(), end="")
+        print(trials.flat_table(revisions).csv(), end="")
     else:
-        for table in (table for each in revisions for table in listing.trial_tables(each)):
+        for table in (table for each in revisions for table in trials.trial_tables(each)):
             print(table.markdown() if form == "markdown" else table.latex())
     lines = [
-        *(listing.remarks(current) if form != "table" else ()),
-        *(() if earlier else listing.earlier_hint(current)),
+        *(trials.remarks(current) if form != "table" else ()),
+        *(() if earlier else trials.earlier_hint(current)),
     ]
     for line in lines:
         print(one_line(line), file=sys.stdout if form == "table" else sys.stderr)
@@ -51,13 +51,13 @@ def results(
 
 def print_table(results: "Results") -> None:
     """One table for each label set, with the caveats, and the causes of what failed."""
-    from vinebench.aggregator import listing
+    from vinebench.reporting.tables import trials
     from vinebench.text import one_line
 
-    tables = listing.trial_tables(results)
+    tables = trials.trial_tables(results)
     if sys.stdout.isatty() and any(table.width > shutil.get_terminal_size().columns for table in tables):
-        tables = listing.trial_tables(results, wide=False)
+        tables = trials.trial_tables(results, wide=False)
     for table in tables:
         print(table.text())
-    for line in listing.remarks(results):
+    for line in trials.remarks(results):
         print(one_line(line))

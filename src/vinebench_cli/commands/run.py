@@ -11,7 +11,7 @@ import typer
 from vinebench_cli.options import DEFAULT_STORE, DataOption, JsonOption, StoreOption
 
 if TYPE_CHECKING:
-    from vinebench_trainer.driver.study import Outcome
+    from vinebench_trainer.driver.study import RunOutcome
 
 INTERRUPTED = 130
 
@@ -31,11 +31,11 @@ def run(
     as_json: JsonOption = False,
 ) -> None:
     """Run a study, or resume it. What is already in the store is reused."""
-    from vinebench.data.listing import as_typed
-    from vinebench.ledger import Ledger
-    from vinebench.results import ResultsReader
-    from vinebench.spec import find_study, load_study
+    from vinebench.data.discovery.files import as_typed
+    from vinebench.scoring.results import ResultsReader
     from vinebench.store import open_store
+    from vinebench.store.ledger import Ledger
+    from vinebench.study.study_file import find_study, load_study
     from vinebench_cli.progress import ProgressDisplay
     from vinebench_trainer.driver.study import run_study
 
@@ -62,7 +62,7 @@ def run(
 
     verdict = []
     if not dry_run:
-        from vinebench.aggregator.summary import aggregate
+        from vinebench.reporting.summary import aggregate
 
         results = ResultsReader(ledger, spec.name).read()
         verdict = aggregate(ledger, results)
@@ -83,7 +83,7 @@ def run(
         raise typer.Exit(1)
 
 
-def _print_plan(outcome: "Outcome") -> None:
+def _print_plan(outcome: "RunOutcome") -> None:
     for trial in outcome.trials:
         action = "reuse" if trial.id in outcome.reused else "train" if trial.steps.train else "train after its teachers"
         print(f"{trial.slot}: {action}")

@@ -21,7 +21,7 @@ def stats(
     as_json: JsonOption = False,
 ) -> None:
     """Run the significance tests on your own table of scores."""
-    from vinebench.aggregator.comparison import compare
+    from vinebench.reporting.method_comparison import compare
 
     comparison = compare(table.expanduser(), baseline, decimal, higher_is_better=not lower_is_better)
     print(json.dumps(comparison.to_json(), indent=2) if as_json else comparison.text())

@@ -17,9 +17,9 @@ def suggest(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Pick the unlabelled frames most worth labelling next."""
-    from vinebench.ledger import Ledger
     from vinebench.store import open_store
-    from vinebench_trainer import suggest as suggestions
+    from vinebench.store.ledger import Ledger
+    from vinebench_trainer.suggest import picking as suggestions
 
     table = suggestions.suggest(Ledger(open_store(store)), name, output.expanduser(), count, labelset=labelset, say=say)
     print(table.text())

@@ -6,12 +6,12 @@ from datetime import timedelta
 
 import streamlit as st
 
-from vinebench.aggregator import sections
-from vinebench.aggregator.glossary import counted, listed
-from vinebench.aggregator.listing import is_earlier
-from vinebench.aggregator.published import beside_paper
-from vinebench.ledger import now
-from vinebench.results import Results
+from vinebench.reporting import sections
+from vinebench.reporting.tables.paper import beside_paper
+from vinebench.reporting.tables.trials import is_earlier
+from vinebench.scoring.results import Results
+from vinebench.store.ledger import now
+from vinebench.text import counted, listed
 from vinebench_dashboard.view import View, say
 
 _LEADERS = 10

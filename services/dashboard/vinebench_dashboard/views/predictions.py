@@ -6,14 +6,15 @@ from typing import TypeVar
 import numpy as np
 import streamlit as st
 
-from vinebench import metrics
-from vinebench.aggregator.glossary import listed, trial_name
-from vinebench.aggregator.rivals import best_of_each_model
-from vinebench.aggregator.score_tables import best_for_classes
-from vinebench.aggregator.table import shown
 from vinebench.data.dataset import Sample
-from vinebench.results import Trial
-from vinebench_dashboard import plates
+from vinebench.reporting.glossary import trial_name
+from vinebench.reporting.table import shown
+from vinebench.reporting.tables.scores import best_for_classes
+from vinebench.scoring import metrics
+from vinebench.scoring.model_comparison import best_of_each_model
+from vinebench.scoring.results import Trial
+from vinebench.text import listed
+from vinebench_dashboard import pictures
 from vinebench_dashboard.view import View, say
 
 _PER_PAGE = 3
@@ -49,7 +50,7 @@ def show(view: View) -> None:
         samples = page_of(view, samples, "Images, worst first", "worst")
     with right:
         colors = choose_colors(view)
-    plates.show_legend([*zip(dataset.class_names, colors, strict=True), ("wrong pixels", plates.ERROR)])
+    pictures.show_legend([*zip(dataset.class_names, colors, strict=True), ("wrong pixels", pictures.ERROR)])
     say(f"Ordered by the mIoU of {columns[0][0]} on each image.", look="note")
     for sample in samples:
         _show_sample(view, sample, columns, [each[sample.name] for each in scores], colors)
@@ -63,10 +64,10 @@ def page_of(view: View, items: Sequence[T], label: str, key: str) -> list[T]:
     return list(items[int(first) - 1 :][:_PER_PAGE])
 
 
-def choose_colors(view: View) -> list[plates.Color]:
+def choose_colors(view: View) -> list[pictures.Color]:
     names = {"safe": "Safe for the colour-blind", "own": "The dataset's own"}
     own = view.choices.one("Colours", "colours", list(names), name=names.__getitem__) == "own"
-    return plates.class_colors(view.results.dataset, own)
+    return pictures.class_colors(view.results.dataset, own)
 
 
 def _trials(view: View, mode: str) -> list[tuple[str, Trial]]:
@@ -104,19 +105,19 @@ def _image_scores(view: View, trial: Trial) -> dict[str, float]:
 
 
 def _show_sample(
-    view: View, sample: Sample, columns: list[tuple[str, Trial]], scores: list[float], colors: list[plates.Color]
+    view: View, sample: Sample, columns: list[tuple[str, Trial]], scores: list[float], colors: list[pictures.Color]
 ) -> None:
-    pixels = plates.photo(view.store, sample.image)
+    pixels = pictures.photo(view.store, sample.image)
     upper, lower = [], []
     truths: dict[str, np.ndarray] = {}
     for (caption, trial), score in zip(columns, scores, strict=True):
         assert trial.score is not None
         labelset = trial.slot.labelset
         if labelset not in truths:
-            truths[labelset] = plates.mask(view.store, sample.masks[labelset].file)
-            upper.append(plates.photo_tile("Image", pixels))
-            lower.append(plates.mask_tile(f"Truth, {labelset}", truths[labelset], colors))
-        predicted = plates.prediction(view.store, trial.score.masks, sample.image)
-        upper.append(plates.mask_tile(caption, predicted, colors))
-        lower.append(plates.error_tile(f"Its errors: mIoU {shown(score)}", pixels, truths[labelset], predicted))
-    plates.show_plate(sample.name, [upper, lower])
+            truths[labelset] = pictures.mask(view.store, sample.masks[labelset].file)
+            upper.append(pictures.photo_tile("Image", pixels))
+            lower.append(pictures.mask_tile(f"Truth, {labelset}", truths[labelset], colors))
+        predicted = pictures.prediction(view.store, trial.score.masks, sample.image)
+        upper.append(pictures.mask_tile(caption, predicted, colors))
+        lower.append(pictures.error_tile(f"Its errors: mIoU {shown(score)}", pixels, truths[labelset], predicted))
+    pictures.show_plate(sample.name, [upper, lower])

@@ -6,11 +6,11 @@ from threading import Lock
 import streamlit as st
 from cachetools import LRUCache, cached
 
-from vinebench.aggregator.glossary import counted, listed
-from vinebench.records import PseudoLabels
 from vinebench.store import Store
+from vinebench.store.records import PseudoLabels
+from vinebench.text import counted, listed
 from vinebench.values import File
-from vinebench_dashboard import plates
+from vinebench_dashboard import pictures
 from vinebench_dashboard.view import View, say
 from vinebench_dashboard.views.predictions import choose_colors, page_of
 
@@ -48,17 +48,17 @@ def show(view: View) -> None:
         f"{counted(len(labels), 'image')}, model-labelled by {name(key)}, with a mean confidence of {mean:.2f}. "
         "Confidence is the probability that the teachers give a pixel's class: white is sure, and dark is unsure."
     )
-    plates.show_legend(list(zip(dataset.class_names, colors, strict=True)))
+    pictures.show_legend(list(zip(dataset.class_names, colors, strict=True)))
     for sample in samples:
         label = labels[sample.image.sha256]
         tiles = [
-            plates.photo_tile("Image", plates.photo(view.store, sample.image)),
-            plates.mask_tile("Pseudo-label", plates.mask(view.store, label.mask), colors),
-            plates.photo_tile(
-                f"Confidence: mean {label.mean_confidence:.2f}", plates.mask(view.store, label.confidence)
+            pictures.photo_tile("Image", pictures.photo(view.store, sample.image)),
+            pictures.mask_tile("Pseudo-label", pictures.mask(view.store, label.mask), colors),
+            pictures.photo_tile(
+                f"Confidence: mean {label.mean_confidence:.2f}", pictures.mask(view.store, label.confidence)
             ),
         ]
-        plates.show_plate(sample.name, [tiles])
+        pictures.show_plate(sample.name, [tiles])
 
 
 @cached(LRUCache(8), lock=Lock())

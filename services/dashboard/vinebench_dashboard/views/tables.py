@@ -2,11 +2,13 @@
 
 import streamlit as st
 
-from vinebench.aggregator import score_tables, sections, speed, verdict
-from vinebench.aggregator.glossary import METRIC_NAMES
-from vinebench.aggregator.published import beside_paper
-from vinebench.aggregator.sections import Sentences
-from vinebench.metrics import METRICS
+from vinebench.reporting import sections, verdict
+from vinebench.reporting.glossary import METRIC_NAMES
+from vinebench.reporting.sections import Sentences
+from vinebench.reporting.tables import scores as score_tables
+from vinebench.reporting.tables import speed
+from vinebench.reporting.tables.paper import beside_paper
+from vinebench.scoring.metrics import METRICS
 from vinebench_dashboard.view import View, say
 
 _ALL = ""

@@ -4,15 +4,16 @@ import shlex
 
 import streamlit as st
 
-from vinebench.aggregator import charts
-from vinebench.aggregator.glossary import METRIC_NAMES, listed
-from vinebench.aggregator.listing import ordered
-from vinebench.aggregator.sections import Figure
-from vinebench.aggregator.speed import hardware_name
-from vinebench.aggregator.table import Cell, Table
-from vinebench.metrics import METRICS, Scores
-from vinebench.records import TrainRecord
-from vinebench.results import Trial
+from vinebench.reporting import charts
+from vinebench.reporting.glossary import METRIC_NAMES
+from vinebench.reporting.sections import Figure
+from vinebench.reporting.table import Table
+from vinebench.reporting.tables.speed import hardware_name
+from vinebench.reporting.tables.trials import ordered
+from vinebench.scoring.metrics import METRICS, Scores
+from vinebench.scoring.results import Trial
+from vinebench.store.records import TrainRecord
+from vinebench.text import Cell, listed
 from vinebench_dashboard.view import View, say
 
 

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
-from vinebench import metrics
-from vinebench.ledger import now
-from vinebench.plan import Job
-from vinebench.records import AnyRecord, Failure, TrainRecord
-from vinebench.results import trial_of
-from vinebench_trainer.driver.board import Board
+from vinebench.scoring import metrics
+from vinebench.scoring.results import trial_of
+from vinebench.store.ledger import now
+from vinebench.store.records import AnyRecord, Failure, TrainRecord
+from vinebench.study.planner import Job
 from vinebench_trainer.driver.forecast import Forecast
+from vinebench_trainer.driver.run_state import RunState
 
 REPORT_SECONDS = 2
 MANIFEST_SECONDS = 30
@@ -33,30 +33,30 @@ class Progress:
 
 class Monitor:
     def __init__(
-        self, board: Board, forecast: Forecast, say: Callable[[str], None], report: Callable[[Progress], None]
+        self, state: RunState, forecast: Forecast, say: Callable[[str], None], report: Callable[[Progress], None]
     ) -> None:
         self.say = say
-        self._board = board
+        self._state = state
         self._forecast = forecast
         self._report = report
         self._last: dict[float, float] = {}
 
     def tick(self, places: Callable[[], int]) -> None:
         """Cheap to call often. `places` tells how many jobs can run at once."""
-        board = self._board
-        ended, board.news = board.news, []
+        state = self._state
+        ended, state.news = state.news, []
         if not (self._due(REPORT_SECONDS) or ended):
             return
-        beats = board.ledger.running()
+        beats = state.ledger.running()
         seconds_left = self._forecast.seconds_left(beats, places())
         if self._due(MANIFEST_SECONDS) or ended:
-            board.save(None if seconds_left is None else now() + timedelta(seconds=seconds_left))
+            state.save(None if seconds_left is None else now() + timedelta(seconds=seconds_left))
         if ended and self._due(SNAPSHOT_SECONDS):
-            board.save_snapshot()
-        statuses = [trial_of(trial, board.records, board.failures, {}).status for trial in board.plan.trials]
+            state.save_snapshot()
+        statuses = [trial_of(trial, state.records, state.failures, {}).status for trial in state.plan.trials]
         running = {
             job.title: 1.0 if step is not job.steps[0] else beats[step.id].progress
-            for job in board.in_flight.values()
+            for job in state.in_flight.values()
             for step in job.steps
             if step.id in beats
         }
@@ -76,7 +76,7 @@ class Monitor:
             return f"FAILED {job.title}: {outcome.cause}"
         line = f"done {job.title} in {outcome.seconds:.0f} s"
         if isinstance(outcome, TrainRecord):
-            study = self._board.planner.study
+            study = self._state.planner.study
             split = "test" if study.selected_on_test else "validation"
             line += f", {split} {study.select_by} {metrics.score(outcome.val).total[study.select_by]:.1f}"
             line += f", resumed at step {outcome.resumed_at}" if outcome.resumed_at else ""

@@ -4,21 +4,21 @@ from collections import Counter
 from collections.abc import Callable
 
 from vinebench.data.prepare import Prepared
-from vinebench.ledger import dataset_files, step_of, transfer
-from vinebench.plan import Job
-from vinebench.records import AnyRecord, Failure
 from vinebench.store import Lost
+from vinebench.store.ledger import dataset_files, step_of, transfer
+from vinebench.store.records import AnyRecord, Failure
+from vinebench.study.planner import Job
 from vinebench.values import File
-from vinebench_trainer.driver.board import Board
+from vinebench_trainer.driver.run_state import RunState
 
 CRASH_RETRIES = 2
 
 
 class Recovery:
-    def __init__(self, board: Board, data: Prepared, say: Callable[[str], None]) -> None:
+    def __init__(self, state: RunState, data: Prepared, say: Callable[[str], None]) -> None:
         self.alone: set[str] = set()
         """The jobs that ran out of memory on a shared GPU, and now get one to themselves."""
-        self._board = board
+        self._state = state
         self._data = data
         self._say = say
         self._crashes: Counter[str] = Counter()
@@ -46,18 +46,18 @@ class Recovery:
     def verify(self) -> None:
         """Checks every file of the study against its checksum, so that those that are lost are rebuilt."""
         self._mend_dataset()
-        for record in [self._board.records[step] for step in self._board.plan.step_ids & self._board.records.keys()]:
+        for record in [self._state.records[step] for step in self._state.plan.step_ids & self._state.records.keys()]:
             self._revoke_if_lost(record)
 
     def _mend(self, key: str) -> None:
         if (step := step_of(key)) is None:
             self._mend_dataset()
-        elif record := self._board.records.get(step):
+        elif record := self._state.records.get(step):
             self._revoke_if_lost(record)
 
     def _mend_dataset(self) -> None:
         """Damage seldom comes alone, so this checks all of the dataset's files."""
-        ledger = self._board.ledger
+        ledger = self._state.ledger
 
         def check(file: File) -> None:
             try:
@@ -69,11 +69,11 @@ class Recovery:
         ledger.publish(self._data.dataset, self._data.read)
 
     def _revoke_if_lost(self, record: AnyRecord) -> None:
-        ledger = self._board.ledger
+        ledger = self._state.ledger
         try:
             transfer(lambda file: len(ledger.store.fetch(file)), ledger.files_of(record))
         except Lost as lost:
             self._say(f"{lost.key} is {lost.STATE}. Its step will run again.")
-            self._board.revoke(record.id)
+            self._state.revoke(record.id)
         else:
             ledger.commit(record)  # In case the record itself was lost.

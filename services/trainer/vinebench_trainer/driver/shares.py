@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from vinebench.errors import UserError
-from vinebench.spec import Resources
+from vinebench.study.study_file import Resources
 from vinebench_trainer.hardware import Machine
 
 GPU_SHARES = (0.25, 0.5)

@@ -10,27 +10,27 @@ from typing import TYPE_CHECKING
 from vinebench.data.dataset import Dataset
 from vinebench.data.prepare import prepare
 from vinebench.errors import UserError
-from vinebench.ledger import Ledger
-from vinebench.liveness import in_use
-from vinebench.methods import METHODS
-from vinebench.plan import Planner
-from vinebench.records import Manifest
-from vinebench.results import Trial, trial_of
-from vinebench.spec import Study
+from vinebench.scoring.results import Trial, trial_of
 from vinebench.store import STUDY_PATIENCE
-from vinebench_trainer.driver import own_networks
-from vinebench_trainer.driver.board import Board
+from vinebench.store.leases import in_use
+from vinebench.store.ledger import Ledger
+from vinebench.store.records import Manifest
+from vinebench.study.methods import METHODS
+from vinebench.study.planner import Planner
+from vinebench.study.study_file import Study
+from vinebench_trainer import own_networks
 from vinebench_trainer.driver.cluster import Cluster
 from vinebench_trainer.driver.forecast import Forecast
 from vinebench_trainer.driver.monitor import Monitor, Progress
 from vinebench_trainer.driver.recovery import Recovery
+from vinebench_trainer.driver.run_state import RunState
 
 if TYPE_CHECKING:
-    from vinebench_trainer.preflight import Cost
+    from vinebench_trainer.driver.preflight import Cost
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunOutcome:
     trials: list[Trial]
     reused: set[str]
     """The ids of the trials whose training was found in the store."""
@@ -58,7 +58,7 @@ def run_study(
     code_folders: Iterable[Path] = (),
     say: Callable[[str], None] = lambda line: None,
     report: Callable[[Progress], None] = lambda progress: None,
-) -> Outcome:
+) -> RunOutcome:
     """Users' own networks are also sought in `code_folders`. A dry run writes nothing."""
     import_paths = own_networks.make_importable(study, code_folders)
     previous = ledger.find_manifest(study.name)
@@ -70,29 +70,29 @@ def run_study(
     _describe(data.dataset, say)
     with closing(Cluster(import_paths)) as cluster, nullcontext() if dry_run else in_use(ledger.store):
         hardware = cluster.machine().hardware() if study.time_inference and not dry_run else []
-        board = Board(Planner(study, data.dataset, hardware, own_networks.checksums(study)), ledger, previous)
-        for method, reason in board.planner.skipped.items():
+        state = RunState(Planner(study, data.dataset, hardware, own_networks.checksums(study)), ledger, previous)
+        for method, reason in state.planner.skipped.items():
             say(f"Skipping {method}. {reason}")
         if not dry_run:
-            recovery = Recovery(board, data, say)
+            recovery = Recovery(state, data, say)
             if verify:
                 recovery.verify()
-            costs = _preflight(board, say)
+            costs = _preflight(state, say)
             ledger.publish(data.dataset, data.read)
-            board.forget_old_failures()
-            _save(board)
-            if board.plan.ready:
-                forecast = Forecast(board, {model: cost.operations_per_pixel for model, cost in costs.items()})
-                _work_off(board, cluster, costs, forecast, Monitor(board, forecast, say, report), recovery)
-    trials = [trial_of(trial, board.records, board.failures, {}) for trial in board.plan.trials]
-    reused = {trial.id for trial in trials if trial.steps.train in board.found_done}
-    return Outcome(trials, reused, board.planner.skipped, len(board.failures))
+            state.forget_old_failures()
+            _save(state)
+            if state.plan.ready:
+                forecast = Forecast(state, {model: cost.operations_per_pixel for model, cost in costs.items()})
+                _work_off(state, cluster, costs, forecast, Monitor(state, forecast, say, report), recovery)
+    trials = [trial_of(trial, state.records, state.failures, {}) for trial in state.plan.trials]
+    reused = {trial.id for trial in trials if trial.steps.train in state.found_done}
+    return RunOutcome(trials, reused, state.planner.skipped, len(state.failures))
 
 
 def _check_new_names(study: Study, previous: Manifest | None) -> None:
     checked = {model.name for model in previous.current.study.models} if previous else set()
     if names := [model.name for model in study.models if model.name not in checked]:
-        from vinebench_trainer.preflight import check_names  # torch takes seconds to import.
+        from vinebench_trainer.driver.preflight import check_names  # torch takes seconds to import.
 
         check_names(names)
 
@@ -107,21 +107,26 @@ def _describe(dataset: Dataset, say: Callable[[str], None]) -> None:
             say(f"Warning: {finding.message}")
 
 
-def _preflight(board: Board, say: Callable[[str], None]) -> dict[str, "Cost"]:
-    if not (steps := board.untrained()):
+def _preflight(state: RunState, say: Callable[[str], None]) -> dict[str, "Cost"]:
+    if not (steps := state.untrained()):
         return {}
-    from vinebench_trainer.preflight import check_models
+    from vinebench_trainer.driver.preflight import check_models
 
     say("Checking the models and their weights.")
     return check_models(steps)
 
 
 def _work_off(
-    board: Board, cluster: Cluster, costs: dict[str, "Cost"], forecast: Forecast, monitor: Monitor, recovery: Recovery
+    state: RunState,
+    cluster: Cluster,
+    costs: dict[str, "Cost"],
+    forecast: Forecast,
+    monitor: Monitor,
+    recovery: Recovery,
 ) -> None:
-    study = board.planner.study
+    study = state.planner.study
     needs = {model.name: costs[model.name].memory_gb if model.name in costs else math.inf for model in study.models}
-    independent = study.workers_per_trial * sum(not METHODS[slot.method].teachers for slot in board.planner.slots)
+    independent = study.workers_per_trial * sum(not METHODS[slot.method].teachers for slot in state.planner.slots)
     node = cluster.node()
     share = node.share(study.resources, needs, independent)
     room = node.gpus if any(share.gpus.values()) else node.machine.cpus // share.cpus
@@ -129,15 +134,15 @@ def _work_off(
         raise UserError(f"workers_per_trial is {study.workers_per_trial}, but this machine has room for {room}.")
     devices = "GPUs" if any(share.gpus.values()) else "CPUs"
     monitor.say(f"Running on Ray Tune, on {devices}: up to {share.at_once} at once per machine.")
-    from vinebench_trainer.driver.tuning import Campaign  # After the cluster has set Ray's variables.
+    from vinebench_trainer.driver.tuning import JobScheduler  # After the cluster has set Ray's variables.
 
     try:
-        Campaign(board, forecast, monitor, recovery, cluster, share).run()
+        JobScheduler(state, forecast, monitor, recovery, cluster, share).run()
     finally:
-        board.ledger.store.patience = 0  # Ctrl-C must not wait for a store that is down.
-        _save(board)
+        state.ledger.store.patience = 0  # Ctrl-C must not wait for a store that is down.
+        _save(state)
 
 
-def _save(board: Board) -> None:
-    board.save()
-    board.save_snapshot()
+def _save(state: RunState) -> None:
+    state.save()
+    state.save_snapshot()

@@ -10,14 +10,14 @@ import psutil
 import ray
 from ray.tune import PlacementGroupFactory
 
-from vinebench.ledger import Ledger
-from vinebench.plan import Job
-from vinebench.steps import TrainStep
 from vinebench.store import STUDY_PATIENCE, open_store
+from vinebench.store.ledger import Ledger
+from vinebench.study.planner import Job
+from vinebench.study.steps import TrainStep
 
 
 @dataclass(frozen=True, repr=False)
-class Order:
+class Assignment:
     """All that a worker is sent."""
 
     job: Job
@@ -37,13 +37,13 @@ class Order:
         return step.replicas if isinstance(step, TrainStep) else 1
 
 
-def resources(config: dict[str, Order]) -> PlacementGroupFactory:
+def resources(config: dict[str, Assignment]) -> PlacementGroupFactory:
     """Ray Train's workers take their own, so the trial that waits for them holds next to nothing."""
     order = config["order"]
     return PlacementGroupFactory([{"CPU": order.cpus, "GPU": order.gpus} if order.replicas == 1 else {"memory": 2**20}])
 
 
-def work(config: dict[str, Order]) -> None:
+def work(config: dict[str, Assignment]) -> None:
     order = config["order"]
     if order.replicas == 1:
         _set_up(order)
@@ -64,7 +64,7 @@ def work(config: dict[str, Order]) -> None:
         ).fit()
 
 
-def _set_up(order: Order) -> None:
+def _set_up(order: Assignment) -> None:
     """Before torch is imported, because libraries read these variables once."""
     if order.home:
         os.environ["HOME"] = order.home
@@ -73,16 +73,16 @@ def _set_up(order: Order) -> None:
     sys.path.extend(path for path in order.import_paths if path not in sys.path)
 
 
-def _run(order: Order, rank: int) -> None:
-    from vinebench_trainer.execute import run_steps
+def _run(order: Assignment, rank: int) -> None:
     from vinebench_trainer.replicas import Replicas
+    from vinebench_trainer.steps.execute import run_steps
 
     store = open_store(order.store)
     store.patience = STUDY_PATIENCE
     run_steps(order.job.steps, Ledger(store), order.cpus, Replicas(rank, order.replicas))
 
 
-def _work_as_replica(config: dict[str, Order]) -> None:
+def _work_as_replica(config: dict[str, Assignment]) -> None:
     """Joins the process group by hand: Ray Train's torch backend would listen on every interface."""
     order = config["order"]
     _set_up(order)

@@ -8,25 +8,26 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from vinebench import metrics
 from vinebench.data.dataset import Sample
-from vinebench.data.images import decode_image
-from vinebench.data.maskfile import decode_mask
 from vinebench.errors import UserError
-from vinebench.geometry import Geometry
 from vinebench.inference.package import Measurement, ModelInfo
 from vinebench.inference.runtimes import ONNX_FILE, RUNTIMES, Infer, usable_runtimes
-from vinebench.inference.tiling import segment_in_tiles
-from vinebench.records import Hardware, Timing
-from vinebench.results import Results, Trial
-from vinebench.steps import Partition, Source
+from vinebench.inference.tiled import segment_in_tiles
+from vinebench.media.images import decode_image
+from vinebench.media.mask_files import decode_mask
+from vinebench.media.tiling import Geometry
+from vinebench.scoring import metrics
+from vinebench.scoring.results import Results, Trial
 from vinebench.store import Store
+from vinebench.store.records import Hardware, Timing
+from vinebench.study.steps import DataSource, Partition
 from vinebench_trainer.device import Device
-from vinebench_trainer.export.choice import rebuild
-from vinebench_trainer.export.graph import Labeller, write_onnx
+from vinebench_trainer.export.graph import write_onnx
 from vinebench_trainer.export.quantise import RECIPES, NotQuantisable, write_int8
-from vinebench_trainer.export.stopwatch import Order, Stopwatch
-from vinebench_trainer.export.tiles import sample_tiles
+from vinebench_trainer.latency.sample_tiles import sample_tiles
+from vinebench_trainer.latency.stopwatch import Stopwatch, TimingRequest
+from vinebench_trainer.segmenter import Labeller
+from vinebench_trainer.selection import rebuild
 
 MAX_MIOU_LOSS = 0.5
 MAX_CLASS_LOSS = 2.0
@@ -160,7 +161,9 @@ class Builder:
         )
 
     def _time(self, runtime: str) -> Timing:
-        order = Order(hardware=self._hardware, folder=self._folder, image=self._folder / ".image.npy", seconds=2)
+        order = TimingRequest(
+            hardware=self._hardware, folder=self._folder, image=self._folder / ".image.npy", seconds=2
+        )
         np.save(order.image, sample_tiles(self._store, self._partition.train, self._geometry, 1)[0])
         with Stopwatch(runtime) as stopwatch:
             return stopwatch.time(order)
@@ -178,7 +181,7 @@ def fault(scores: metrics.Scores, reference: metrics.Scores, class_names: list[s
 
 
 def partition_of(results: Results, trial: Trial) -> Partition:
-    source = Source(dataset=results.revision.dataset, labelset=trial.slot.labelset, protocol=results.study.protocol)
+    source = DataSource(dataset=results.revision.dataset, labelset=trial.slot.labelset, protocol=results.study.protocol)
     return source.partition(results.dataset)
 
 

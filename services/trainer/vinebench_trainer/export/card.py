@@ -1,8 +1,9 @@
 """The model card: an export's README.md."""
 
-from vinebench.aggregator.table import Cell, Table
 from vinebench.inference.runtimes import INT8_FILE, ONNX_FILE, RUNTIMES
-from vinebench.metrics import Metric, Scores
+from vinebench.reporting.table import Table
+from vinebench.scoring.metrics import Metric, Scores
+from vinebench.text import Cell
 from vinebench_trainer.export.build import MAX_CLASS_LOSS, MAX_MIOU_LOSS, Build
 
 _TOTALS: tuple[Metric, ...] = ("msa", "miou", "pixel_accuracy")

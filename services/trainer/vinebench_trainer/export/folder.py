@@ -6,19 +6,19 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from vinebench.data.images import find_files
 from vinebench.errors import UserError
 from vinebench.inference.package import INFO_FILE
 from vinebench.inference.runtimes import RUNTIMES
-from vinebench.ledger import Ledger
-from vinebench.output import OutputFolder
-from vinebench.records import Hardware
-from vinebench.results import Results, ResultsReader, Trial
+from vinebench.media.images import find_files
+from vinebench.output_folder import OutputFolder
+from vinebench.scoring.results import Results, ResultsReader, Trial
+from vinebench.store.ledger import Ledger
+from vinebench.store.records import Hardware
 from vinebench_trainer.export import wheel
 from vinebench_trainer.export.build import Build, Builder, partition_of, tiles_per_image
 from vinebench_trainer.export.card import model_card
-from vinebench_trainer.export.choice import ranked_trials, trial_by_id
 from vinebench_trainer.hardware import Machine
+from vinebench_trainer.selection import ranked_trials, trial_by_id
 
 TIMING_NOISE = 1.2
 """A model that the study timed at more than this many times the limit is not even tried."""

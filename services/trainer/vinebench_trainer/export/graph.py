@@ -5,28 +5,17 @@ import warnings
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from vinebench.errors import UserError
 from vinebench_trainer.export.rewrites import Rewrites
-from vinebench_trainer.segmenter import Segmenter
+from vinebench_trainer.segmenter import Labeller, Segmenter
 
 OPSET = 20
 
 
 class NotExportable(UserError):
     """The network does something that ONNX cannot say."""
-
-
-class Labeller(nn.Module):
-    """From RGB bytes (N, H, W, 3) to class indices (N, H, W)."""
-
-    def __init__(self, segmenter: Segmenter) -> None:
-        super().__init__()
-        self.segmenter = segmenter
-
-    def forward(self, images: Tensor) -> Tensor:
-        return self.segmenter(images).max(1).indices.byte()
 
 
 class _ForExport(Labeller):

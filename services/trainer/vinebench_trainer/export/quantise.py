@@ -16,7 +16,7 @@ import openvino
 from vinebench.inference.runtimes import INT8_FILE, ONNX_FILE
 
 
-class Recipe(NamedTuple):
+class QuantisationSettings(NamedTuple):
     in_float: str
     first: float
     last: float
@@ -24,9 +24,9 @@ class Recipe(NamedTuple):
 
 
 RECIPES = (
-    Recipe("the first and last layers", 0, 0),
-    Recipe("the first fifth of the network", 0.2, 0),
-    Recipe("half of the network", 0.4, 0.1),
+    QuantisationSettings("the first and last layers", 0, 0),
+    QuantisationSettings("the first fifth of the network", 0.2, 0),
+    QuantisationSettings("half of the network", 0.4, 0.1),
 )
 """Fastest first. Rounding does most harm in the early layers, because all the others build on them."""
 
@@ -41,7 +41,7 @@ class NotQuantisable(Exception):
     """The float runtimes can still run the model."""
 
 
-def write_int8(folder: Path, tiles: Sequence[np.ndarray], recipe: Recipe = RECIPES[0]) -> None:
+def write_int8(folder: Path, tiles: Sequence[np.ndarray], recipe: QuantisationSettings = RECIPES[0]) -> None:
     """Quantises the folder's ONNX model. `tiles` are inputs from which it learns the range of each activation."""
     nncf.set_log_level(logging.ERROR)
     logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # NNCF makes it warn that CUDA is absent.

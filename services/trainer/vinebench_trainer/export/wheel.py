@@ -65,7 +65,7 @@ def _metadata() -> dict[str, str]:
     return {
         "METADATA": "\n".join(fields) + "\n",
         "WHEEL": "Wheel-Version: 1.0\nGenerator: vinebench\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-        "entry_points.txt": "[console_scripts]\nvinebench = vinebench_cli.commands.predict:main\n",
+        "entry_points.txt": "[console_scripts]\nvinebench = vinebench_cli.robot:main\n",
         "licenses/LICENSE": installed.read_text("licenses/LICENSE") or "",
     }
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import torch
 
-from vinebench.spec import PRESETS, load_study
+from vinebench.study.study_file import PRESETS, load_study
 from vinebench_trainer.models import own
 from vinebench_trainer.models.factory import assemble, parse
 
@@ -30,7 +30,7 @@ _NON_COMMERCIAL = re.compile(r"-nc\b|non-?commercial|apple-amlr|seer-license")
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogueRow:
     model: str
     parameters: int
     in_paper: bool
@@ -40,18 +40,18 @@ class Entry:
     """None where there are no weights, or where their licence has terms of its own or is not stated."""
 
 
-def describe(name: str) -> Entry:
+def describe(name: str) -> CatalogueRow:
     """Downloads nothing, and allocates no weights for a built-in architecture."""
     if own.is_import_path(name):
-        return Entry(name, _count(own.build(name, CLASSES, pretrained=False)), in_paper=False)
+        return CatalogueRow(name, _count(own.build(name, CLASSES, pretrained=False)), in_paper=False)
     architecture, backbone = parse(name, pretrained=False)
     with torch.device("meta"):
         parameters = _count(assemble(name, architecture, backbone, CLASSES))
     if backbone is None or not backbone.config.has_weights:
-        return Entry(name, parameters, name in PAPER_MODELS)
+        return CatalogueRow(name, parameters, name in PAPER_MODELS)
     licence = backbone.config.license or "unknown"
     commercial_use = False if _NON_COMMERCIAL.search(licence) else licence in _PERMISSIVE or None
-    return Entry(name, parameters, name in PAPER_MODELS, backbone.name, licence, commercial_use)
+    return CatalogueRow(name, parameters, name in PAPER_MODELS, backbone.name, licence, commercial_use)
 
 
 def _count(network: torch.nn.Module) -> int:

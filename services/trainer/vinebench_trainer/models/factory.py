@@ -7,7 +7,7 @@ from torch import Tensor
 
 from vinebench.errors import UserError, choose
 from vinebench_trainer.models import own
-from vinebench_trainer.models.architectures import ARCHITECTURES, Architecture
+from vinebench_trainer.models.architectures.registry import ARCHITECTURES, Architecture
 from vinebench_trainer.models.backbones import Backbone
 from vinebench_trainer.models.dilation import mute_far_taps, speed_up_depthwise
 from vinebench_trainer.models.network import Network

@@ -13,7 +13,7 @@ from vinebench_trainer.images import resize_mask
 from vinebench_trainer.segmenter import resized
 
 Size = tuple[int, int]
-View = tuple[Tensor, Tensor]
+Crop = tuple[Tensor, Tensor]
 """An image (3, h, w) from 0 to 1, and its mask (h, w) of bytes."""
 
 MAX_ZOOM = 1.4
@@ -22,7 +22,7 @@ JITTER = 0.25
 STRONG_JITTER = 0.5
 
 
-def weak_view(image: Tensor, mask: Tensor, size: Size, device: torch.device, rng: Generator) -> View:
+def weak_view(image: Tensor, mask: Tensor, size: Size, device: torch.device, rng: Generator) -> Crop:
     """A zoomed and perhaps mirrored crop. Half are centred on a class picked evenly, so rare classes are seen."""
     height, width = mask.shape
     stretch = min(MAX_ZOOM ** rng.uniform(-1, 1), height / size[0], width / size[1])
@@ -39,12 +39,12 @@ def weak_view(image: Tensor, mask: Tensor, size: Size, device: torch.device, rng
     return (image.flip(-1), mask.flip(-1)) if rng.random() < 0.5 else (image, mask)
 
 
-def default_view(image: Tensor, mask: Tensor, size: Size, device: torch.device, rng: Generator) -> View:
+def default_view(image: Tensor, mask: Tensor, size: Size, device: torch.device, rng: Generator) -> Crop:
     image, mask = weak_view(image, mask, size, device, rng)
     return _jitter(image, JITTER, rng), mask
 
 
-def paper_view(image: Tensor, mask: Tensor, size: Size, device: torch.device, rng: Generator) -> View:
+def paper_view(image: Tensor, mask: Tensor, size: Size, device: torch.device, rng: Generator) -> Crop:
     """The authors' flips, transposition, rotation and grid distortion, then the largest crop of the right shape."""
     image, mask = image.to(device) / 255, mask.to(device)
     if rng.random() < 0.5:
@@ -91,7 +91,7 @@ def cutmix_boxes(count: int, size: Size, device: torch.device, rng: Generator) -
     return boxes
 
 
-def _to_size(image: Tensor, mask: Tensor, size: Size) -> View:
+def _to_size(image: Tensor, mask: Tensor, size: Size) -> Crop:
     return resized(image[None], size)[0], resize_mask(mask, size)
 
 

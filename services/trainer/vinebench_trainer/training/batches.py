@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vinebench.steps import TrainStep
 from vinebench.store import Store
+from vinebench.study.steps import TrainStep
 from vinebench.values import File
 from vinebench_trainer.images import scaled_image, scaled_mask
-from vinebench_trainer.training.augment import VIEWS, View
+from vinebench_trainer.training.augment import VIEWS, Crop
 
 
 class Example(NamedTuple):
@@ -31,14 +31,14 @@ class Stream:
     batch_size: int
     number: int = 0
     """Sets this stream's random numbers apart from the other's."""
-    view: Callable[..., View] | None = None
+    view: Callable[..., Crop] | None = None
 
     def batch(self, index: int) -> tuple[Tensor, Tensor]:
         places = range(index * self.batch_size, (index + 1) * self.batch_size)
         images, masks = zip(*map(self._view, places), strict=True)
         return torch.stack(images).contiguous(memory_format=torch.channels_last), torch.stack(masks).long()
 
-    def _view(self, place: int) -> View:
+    def _view(self, place: int) -> Crop:
         step = self.step
         epoch, offset = divmod(place, len(self.examples))
         chosen = np.random.default_rng([step.seed, self.number, 0, epoch]).permutation(len(self.examples))[offset]

@@ -8,11 +8,11 @@ from typing import Any
 import safetensors.torch
 from torch import Tensor
 
-from vinebench.records import Checkpoint
-from vinebench.steps import TrainStep
 from vinebench.store import Lost
-from vinebench_trainer.attempt import Attempt
+from vinebench.store.records import Checkpoint
+from vinebench.study.steps import TrainStep
 from vinebench_trainer.segmenter import dump_tensors
+from vinebench_trainer.steps.attempt import Attempt
 
 Parts = dict[str, dict[str, Tensor]]
 """State dicts, by the name of what they belong to."""

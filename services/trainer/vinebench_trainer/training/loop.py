@@ -11,12 +11,12 @@ from pydantic import BaseModel, ConfigDict
 from torch import Tensor
 
 from vinebench.errors import UserError
-from vinebench.records import Confusions, CurvePoint, TrainRecord
-from vinebench.steps import TrainStep
+from vinebench.store.records import Confusions, CurvePoint, TrainRecord
+from vinebench.study.steps import TrainStep
 from vinebench.values import sha256
 from vinebench_trainer import models
-from vinebench_trainer.attempt import Attempt
 from vinebench_trainer.segmenter import Segmenter, dump_tensors, place
+from vinebench_trainer.steps.attempt import Attempt
 from vinebench_trainer.training import freezing
 from vinebench_trainer.training.checkpoints import Checkpoints, Parts
 from vinebench_trainer.training.objectives import OBJECTIVES

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from vinebench import methods
-from vinebench.records import LabelRecord
-from vinebench.steps import TrainStep
-from vinebench_trainer.attempt import Attempt
+from vinebench.store.records import LabelRecord
+from vinebench.study import methods
+from vinebench.study.steps import TrainStep
+from vinebench_trainer.steps.attempt import Attempt
 from vinebench_trainer.training.augment import cutmix_boxes, strong_colors, weak_view
 from vinebench_trainer.training.batches import Example, Stream
 from vinebench_trainer.training.loss import confident_loss, segmentation_loss
@@ -118,7 +118,7 @@ class Consistency(Objective):
             torch._foreach_copy_(mine, students)
 
 
-OBJECTIVES: dict[methods.Objective, type[Objective]] = {
+OBJECTIVES: dict[methods.ObjectiveName, type[Objective]] = {
     "supervised": Supervised,
     "pseudo_labels": PseudoLabelled,
     "consistency": Consistency,

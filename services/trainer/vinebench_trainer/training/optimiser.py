@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vinebench.recipe import Recipe
-from vinebench_trainer.attempt import Attempt
+from vinebench.study.recipe import Recipe
 from vinebench_trainer.models import Network
+from vinebench_trainer.steps.attempt import Attempt
 from vinebench_trainer.training.objectives import Objective
 
 RANGE_TEST_RATES = np.geomspace(1e-5, 1, 60)

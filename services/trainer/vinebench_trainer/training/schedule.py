@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from vinebench.recipe import Recipe
+from vinebench.study.recipe import Recipe
 
 WARM_UP = 0.1
 REFIT_LR = 0.5

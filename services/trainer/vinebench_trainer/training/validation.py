@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from vinebench import metrics
 from vinebench.data.dataset import IGNORE
-from vinebench.steps import TrainStep
-from vinebench_trainer.attempt import Attempt
+from vinebench.scoring import metrics
+from vinebench.study.steps import TrainStep
 from vinebench_trainer.images import full_image, full_mask
 from vinebench_trainer.segmenter import Segmenter, probabilities
+from vinebench_trainer.steps.attempt import Attempt
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from vinebench.data.listing import Listing
+from vinebench.data.discovery.files import DatasetFiles
+from vinebench.data.findings import Findings
 from vinebench.data.readers import coco, folders, labelme, roboflow, vineyard, voc, yolo
-from vinebench.data.readers.export import Export
-from vinebench.data.report import Report
+from vinebench.data.readers.annotations import AnnotationSet
 from vinebench.data.settings import Layout
 
-READERS: dict[Layout, Callable[[Listing, Report], Export | None]] = {
+READERS: dict[Layout, Callable[[DatasetFiles, Findings], AnnotationSet | None]] = {
     "vineyard": vineyard.read,
     "voc": voc.read,
     "roboflow": roboflow.read,

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from vinebench.data.listing import Listing
-from vinebench.data.names import describe
-from vinebench.data.readers.export import Export
+from vinebench.data.discovery.files import DatasetFiles
+from vinebench.data.discovery.names import describe
+from vinebench.data.findings import Findings, listed
+from vinebench.data.readers.annotations import AnnotationSet
 from vinebench.data.readers.shapes import (
     Drawing,
     Patch,
@@ -21,15 +22,15 @@ from vinebench.data.readers.shapes import (
     rectangle,
     run_lengths,
 )
-from vinebench.data.report import Report, counted, listed
 from vinebench.errors import UserError
+from vinebench.text import counted
 
 
-def read(listing: Listing, report: Report) -> Export | None:
+def read(listing: DatasetFiles, findings: Findings) -> AnnotationSet | None:
     drawings: list[Drawing] = []
     labels: list[str] = []
     for name in sorted(listing.ending(".json"), key=lambda name: describe(name).split == "test"):
-        with report.about(name), malformed():
+        with findings.about(name), malformed():
             data = listing.read(name)
             if b'"images"' in data and any(key in data for key in (b'"annotations"', b'"categories"', b'"file_name"')):
                 content = listing.json(name)
@@ -42,16 +43,16 @@ def read(listing: Listing, report: Report) -> Export | None:
     if unannotated == "unlabeled":
         drawings = [each for each in drawings if each.shapes]
     elif not unannotated and len(empty) > len(drawings) / 4:
-        report.error(
+        findings.error(
             f"{len(empty)} of {len(drawings)} images have no annotation. Either they show only background, or they "
             "were not labelled yet. Write `unannotated: background` or `unannotated: unlabeled` in dataset.yaml."
         )
     elif not unannotated and empty:
-        report.warning(
+        findings.warning(
             f"Taken as all background, since they are listed with no annotation ({counted(len(empty), 'image')}): "
             f"{listed(empty)}. If they were not labelled yet, write `unannotated: unlabeled` in dataset.yaml."
         )
-    return drawn_export(listing, drawings, labels, report)
+    return drawn_export(listing, drawings, labels, findings)
 
 
 def _labels(content: dict[str, Any]) -> list[str]:

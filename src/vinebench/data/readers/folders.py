@@ -3,19 +3,28 @@
 from collections import defaultdict
 from contextlib import suppress
 
-from vinebench.data.legend import Meaning
-from vinebench.data.listing import Listing
-from vinebench.data.names import MASK_WORDS, NAMING_WORDS, describe, folder_of, matches, stem_of, suffix_of, words
-from vinebench.data.readers.export import Export, by_name, mask_file
-from vinebench.data.report import Report
-from vinebench.data.stored import read_stored
-from vinebench.data.survey import survey
+from vinebench.data.discovery.files import DatasetFiles
+from vinebench.data.discovery.names import (
+    MASK_WORDS,
+    NAMING_WORDS,
+    describe,
+    folder_of,
+    matches,
+    stem_of,
+    suffix_of,
+    words,
+)
+from vinebench.data.findings import Findings
+from vinebench.data.masks.legend import LegendEntry
+from vinebench.data.masks.raw import read_stored
+from vinebench.data.masks.survey import survey
+from vinebench.data.readers.annotations import AnnotationSet, by_name, mask_file
 from vinebench.errors import UserError
 
 _JPEG = (".jpg", ".jpeg")
 
 
-def read(listing: Listing, report: Report) -> Export | None:
+def read(listing: DatasetFiles, findings: Findings) -> AnnotationSet | None:
     folders: dict[str, list[str]] = defaultdict(list)
     for name in listing.pictures:
         if not matches(name, listing.settings.unlabeled):
@@ -25,10 +34,10 @@ def read(listing: Listing, report: Report) -> Export | None:
     else:
         masks = _find_masks(listing, folders)
     annotations = [mask_file(listing, name, variant) for name, variant in masks.items()]
-    return Export(annotations, _listed_classes(listing, report))
+    return AnnotationSet(annotations, _listed_classes(listing, findings))
 
 
-def _find_masks(listing: Listing, folders: dict[str, list[str]]) -> dict[str, str]:
+def _find_masks(listing: DatasetFiles, folders: dict[str, list[str]]) -> dict[str, str]:
     """Each mask, with its variant."""
     roles = {folder: describe(folder).role for folder in folders}
     stems = {stem_of(name) for folder, role in roles.items() if role == "image" for name in folders[folder]}
@@ -72,7 +81,7 @@ def _beside_images(names: list[str]) -> dict[str, str]:
     return dict.fromkeys(others, "") if any(stem_of(name) in photos for name in others) else {}
 
 
-def _is_flat(listing: Listing, name: str) -> bool:
+def _is_flat(listing: DatasetFiles, name: str) -> bool:
     """Whether a picture looks like a mask. One that cannot be read is reported later, as an image."""
     with suppress(UserError, OSError):
         stored = read_stored(listing.read(name))
@@ -81,11 +90,11 @@ def _is_flat(listing: Listing, name: str) -> bool:
     return False
 
 
-def _listed_classes(listing: Listing, report: Report) -> list[Meaning]:
+def _listed_classes(listing: DatasetFiles, findings: Findings) -> list[LegendEntry]:
     """labelme's converter lists the names in index order."""
     classes = []
     for name in listing.named("class_names.txt"):
-        with report.about(name):
+        with findings.about(name):
             names = [line for line in listing.lines(name) if line and line != "__ignore__"]
-            classes += [Meaning(each.replace("_background_", "background"), (i,)) for i, each in enumerate(names)]
+            classes += [LegendEntry(each.replace("_background_", "background"), (i,)) for i, each in enumerate(names)]
     return by_name(classes)

@@ -7,23 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from vinebench.data.classes import BACKGROUND
-from vinebench.data.images import natural_order
-from vinebench.data.listing import Listing
-from vinebench.data.names import folder_of, stem_of
-from vinebench.data.readers.export import Export
+from vinebench.data.discovery.files import DatasetFiles
+from vinebench.data.discovery.names import folder_of, stem_of
+from vinebench.data.findings import Findings
+from vinebench.data.masks.classes import BACKGROUND
+from vinebench.data.masks.raw import read_stored
+from vinebench.data.readers.annotations import AnnotationSet
 from vinebench.data.readers.shapes import Drawing, Patch, Shape, drawn_export, malformed, points_of, polygons, rectangle
-from vinebench.data.report import Report
-from vinebench.data.stored import read_stored
 from vinebench.errors import UserError
+from vinebench.media.images import natural_order
 
 _PEN_RADIUS = 5
 """Of points and lines, as in the masks that labelme itself makes."""
 
 
-def read(listing: Listing, report: Report) -> Export | None:
+def read(listing: DatasetFiles, findings: Findings) -> AnnotationSet | None:
     stems = {stem_of(name) for name in listing.pictures}
-    drawings, unreadable = [], Report()
+    drawings, unreadable = [], Findings()
     for name in listing.ending(".json"):
         with unreadable.about(name), malformed():
             if b'"shapes"' in listing.read(name):
@@ -32,9 +32,9 @@ def read(listing: Listing, report: Report) -> Export | None:
                 listing.json(name)  # It may be cut off before its shapes.
     if not drawings and not unreadable.failed:
         return None
-    report.findings += unreadable.findings
+    findings.items += unreadable.items
     labels = sorted({shape.label for each in drawings for shape in each.shapes}, key=natural_order)
-    return drawn_export(listing, drawings, labels, report, ordered=False)
+    return drawn_export(listing, drawings, labels, findings, ordered=False)
 
 
 def _drawing(name: str, content: dict[str, Any], stems: set[str]) -> Drawing:

@@ -3,27 +3,27 @@
 import csv
 from dataclasses import replace
 
-from vinebench.data.legend import Meaning
-from vinebench.data.listing import Listing
+from vinebench.data.discovery.files import DatasetFiles
+from vinebench.data.findings import Findings
+from vinebench.data.masks.legend import LegendEntry
 from vinebench.data.readers import folders
-from vinebench.data.readers.export import Export, by_name
-from vinebench.data.report import Report
+from vinebench.data.readers.annotations import AnnotationSet, by_name
 from vinebench.errors import UserError
 
 
-def read(listing: Listing, report: Report) -> Export | None:
+def read(listing: DatasetFiles, findings: Findings) -> AnnotationSet | None:
     tables = listing.named("_classes.csv")
     if not tables:
         return None
     classes = []
     for name in tables:
-        with report.about(name):
+        with findings.about(name):
             classes += _table(listing.lines(name))
-    export = folders.read(listing, report)
+    export = folders.read(listing, findings)
     return export and replace(export, classes=by_name(sorted(classes, key=lambda each: each.values)))
 
 
-def _table(lines: list[str]) -> list[Meaning]:
+def _table(lines: list[str]) -> list[LegendEntry]:
     classes = []
     for number, row in enumerate(csv.reader(lines, skipinitialspace=True), 1):
         cells = [cell.strip() for cell in row if cell.strip()]
@@ -31,5 +31,5 @@ def _table(lines: list[str]) -> list[Meaning]:
             continue
         if len(cells) < 2 or not cells[0].isdecimal():
             raise UserError(f"Line {number} is not a pixel value and a class, with a comma between them.")
-        classes.append(Meaning(", ".join(cells[1:]), (int(cells[0]),)))
+        classes.append(LegendEntry(", ".join(cells[1:]), (int(cells[0]),)))
     return classes

@@ -8,15 +8,15 @@ from functools import partial
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from vinebench.data.classes import BACKGROUND
-from vinebench.data.images import MAX_PIXELS
-from vinebench.data.legend import Meaning
-from vinebench.data.listing import Listing
-from vinebench.data.names import fold
-from vinebench.data.readers.export import Annotation, Export, by_name
-from vinebench.data.report import Report, counted, listed, printable
-from vinebench.data.stored import Stored
+from vinebench.data.discovery.files import DatasetFiles
+from vinebench.data.findings import Findings, listed, printable
+from vinebench.data.masks.classes import BACKGROUND
+from vinebench.data.masks.legend import LegendEntry
+from vinebench.data.masks.raw import RawMask
+from vinebench.data.readers.annotations import Annotation, AnnotationSet, by_name
 from vinebench.errors import UserError
+from vinebench.media.images import MAX_PIXELS
+from vinebench.text import counted, fold
 
 IGNORED_LABEL = "__ignore__"
 _VOID = 65535
@@ -44,26 +44,26 @@ class Drawing:
 
 
 def drawn_export(
-    listing: Listing, drawings: Sequence[Drawing], labels: Iterable[str], report: Report, ordered: bool = True
-) -> Export:
+    listing: DatasetFiles, drawings: Sequence[Drawing], labels: Iterable[str], findings: Findings, ordered: bool = True
+) -> AnnotationSet:
     """The background is class 0, and takes whatever no shape covers."""
-    named = by_name(Meaning(label) for label in (BACKGROUND, *labels) if label != IGNORED_LABEL)
+    named = by_name(LegendEntry(label) for label in (BACKGROUND, *labels) if label != IGNORED_LABEL)
     # 255 is left out, since it means "ignore" wherever no class claims it.
-    classes = [Meaning(each.name, (index + (index >= 255),)) for index, each in enumerate(named)]
+    classes = [LegendEntry(each.name, (index + (index >= 255),)) for index, each in enumerate(named)]
     values = {fold(each.name): each.values[0] for each in classes} | {IGNORED_LABEL: _VOID}
     shapes = [shape for drawing in drawings for shape in drawing.shapes]
     boxed = dict.fromkeys(drawing.file for drawing in drawings if any(shape.is_box for shape in drawing.shapes))
     fill_boxes = listing.settings.boxes == "fill"
     if shapes and all(shape.is_box for shape in shapes) and "boxes" not in listing.settings.model_fields_set:
-        report.error("Every annotation is a box, as in an export for detection. Export polygons or masks instead.")
+        findings.error("Every annotation is a box, as in an export for detection. Export polygons or masks instead.")
     elif boxed:
         done = "filled as rectangles (`boxes: ignore` leaves them out)" if fill_boxes else "ignored"
-        report.warning(f"Boxes with no outline are {done}, in {counted(len(boxed), 'file')}: {listed(boxed)}.")
+        findings.warning(f"Boxes with no outline are {done}, in {counted(len(boxed), 'file')}: {listed(boxed)}.")
 
     def value(shape: Shape) -> int:
         return _VOID if shape.is_box and not fill_boxes else values[_key(shape.label)]
 
-    def draw(drawing: Drawing, width: int, height: int) -> Stored:
+    def draw(drawing: Drawing, width: int, height: int) -> RawMask:
         width, height = drawing.size or (width, height)
         if not (width > 0 and 0 < width * height <= MAX_PIXELS):
             raise UserError(f"It gives the image's size as {width}×{height}.")
@@ -74,13 +74,13 @@ def drawn_export(
                     covered = covered[max(0, -top) :, max(0, -left) :]
                     window = codes[max(0, top) :, max(0, left) :][: covered.shape[0], : covered.shape[1]]
                     window[covered[: window.shape[0], : window.shape[1]]] = value(shape)
-        return Stored(codes)
+        return RawMask(codes)
 
     annotations = [
         Annotation(each.file, each.refers_to, partial(draw, each), frozenset(_key(s.label) for s in each.shapes))
         for each in drawings
     ]
-    return Export(annotations, classes, ordered)
+    return AnnotationSet(annotations, classes, ordered)
 
 
 def _key(label: str) -> str:

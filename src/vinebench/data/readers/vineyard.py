@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from vinebench.data.download import REPOSITORY
-from vinebench.data.legend import Meaning
-from vinebench.data.listing import Listing
+from vinebench.data.builtin.download import REPOSITORY
+from vinebench.data.builtin.sample import VINEYARD_CLASSES
+from vinebench.data.discovery.files import DatasetFiles
+from vinebench.data.findings import Findings
+from vinebench.data.masks.legend import LegendEntry
+from vinebench.data.masks.raw import pack
 from vinebench.data.readers import folders
-from vinebench.data.readers.export import Export
-from vinebench.data.report import Report
-from vinebench.data.sample import VINEYARD_CLASSES
-from vinebench.data.stored import pack
+from vinebench.data.readers.annotations import AnnotationSet
 
 CREDIT = (
     f"S3CAV vineyard dataset ({REPOSITORY}), labelled by its authors at CNR-STIIMA. Milella, Marani, Petitti and Reina "
@@ -18,9 +18,9 @@ CREDIT = (
 _MARKS = ("Training/Ground Truth/BLDO labels/gt_", "Training/Ground Truth/OSO labels/gt_")
 
 
-def read(listing: Listing, report: Report) -> Export | None:
+def read(listing: DatasetFiles, findings: Findings) -> AnnotationSet | None:
     if not any(mark in name for name in listing.pictures for mark in _MARKS):
         return None
-    classes = [Meaning(name, colors=(int(pack(color)),)) for name, color in VINEYARD_CLASSES.items()]
-    export = folders.read(listing, report)
+    classes = [LegendEntry(name, colors=(int(pack(color)),)) for name, color in VINEYARD_CLASSES.items()]
+    export = folders.read(listing, findings)
     return export and replace(export, classes=classes, name="vineyard", credit=CREDIT)

@@ -3,25 +3,25 @@
 import re
 from dataclasses import replace
 
-from vinebench.data.legend import VOC_VOID, Meaning
-from vinebench.data.listing import Listing
+from vinebench.data.discovery.files import DatasetFiles
+from vinebench.data.findings import Findings
+from vinebench.data.masks.legend import VOC_VOID, LegendEntry
+from vinebench.data.masks.raw import pack
 from vinebench.data.readers import folders
-from vinebench.data.readers.export import Export, by_name
-from vinebench.data.report import Report
-from vinebench.data.stored import pack
+from vinebench.data.readers.annotations import AnnotationSet, by_name
 from vinebench.errors import UserError
 
 _LINE = re.compile(r"(.+?):\s*([0-9]{1,3})\s*,\s*([0-9]{1,3})\s*,\s*([0-9]{1,3})\s*(?::.*)?")
 
 
-def read(listing: Listing, report: Report) -> Export | None:
+def read(listing: DatasetFiles, findings: Findings) -> AnnotationSet | None:
     labelmaps = listing.named("labelmap.txt")
     if not labelmaps and not any("segmentationclass" in name.lower() for name in listing.pictures):
         return None
-    export = folders.read(listing, report)
+    export = folders.read(listing, findings)
     lists = []
     for name in labelmaps:
-        with report.about(name):
+        with findings.about(name):
             lists.append(_labelmap(listing.lines(name)))
     if not export or not lists:
         return export
@@ -32,7 +32,7 @@ def read(listing: Listing, report: Report) -> Export | None:
     return replace(export, classes=[each for each in classes if each.colors != (VOC_VOID,)])
 
 
-def _labelmap(lines: list[str]) -> list[Meaning]:
+def _labelmap(lines: list[str]) -> list[LegendEntry]:
     classes = []
     for number, line in enumerate(lines, 1):
         if line and not line.startswith("#"):
@@ -40,5 +40,5 @@ def _labelmap(lines: list[str]) -> list[Meaning]:
             if not match or max(map(int, match.groups()[1:])) > 255:
                 raise UserError(f"Line {number} is not of the form name:r,g,b::.")
             red, green, blue = map(int, match.groups()[1:])
-            classes.append(Meaning(match[1], colors=(int(pack((red, green, blue))),)))
+            classes.append(LegendEntry(match[1], colors=(int(pack((red, green, blue))),)))
     return classes

@@ -6,18 +6,18 @@ from functools import partial
 import numpy as np
 
 from vinebench import yamlfile
-from vinebench.data.listing import Listing
-from vinebench.data.names import describe, folder_of, stem_of
-from vinebench.data.readers.export import Export
+from vinebench.data.discovery.files import DatasetFiles
+from vinebench.data.discovery.names import describe, folder_of, stem_of
+from vinebench.data.findings import Findings
+from vinebench.data.readers.annotations import AnnotationSet
 from vinebench.data.readers.shapes import Drawing, Patch, Shape, drawn_export, malformed, points_of, polygons, rectangle
-from vinebench.data.report import Report
 from vinebench.errors import UserError
 
 
-def read(listing: Listing, report: Report) -> Export | None:
+def read(listing: DatasetFiles, findings: Findings) -> AnnotationSet | None:
     photos = [name for name in listing.pictures if describe(folder_of(name)).role in ("image", None)]
     stems = {stem_of(name) for name in photos}
-    names = _names(listing, report)
+    names = _names(listing, findings)
     texts = [name for name in listing.ending(".txt") if stem_of(name) != "classes"]
     # Without a list of names, a text file beside an image is more likely a note.
     folders = {folder_of(name) for name in texts if stem_of(name) in stems}
@@ -30,23 +30,23 @@ def read(listing: Listing, report: Report) -> Export | None:
     drawings = []
     for name in files:
         # A file that has no image and is no annotation is a note.
-        with (report if stem_of(name) in stems else Report()).about(name):
+        with (findings if stem_of(name) in stems else Findings()).about(name):
             rows = [(number, line.split()) for number, line in enumerate(listing.lines(name), 1) if line]
             drawings.append(Drawing(name, name, [_shape(number, fields, names) for number, fields in rows]))
     if listing.settings.unannotated == "background":
         drawings += _without_file(photos, files)
     used = sorted({shape.label for each in drawings for shape in each.shapes}, key=lambda label: (len(label), label))
-    return drawn_export(listing, drawings, names.values() if names else used, report, ordered=bool(names))
+    return drawn_export(listing, drawings, names.values() if names else used, findings, ordered=bool(names))
 
 
-def _names(listing: Listing, report: Report) -> dict[int, str]:
+def _names(listing: DatasetFiles, findings: Findings) -> dict[int, str]:
     for name in (*listing.ending(".yaml"), *listing.ending(".yml")):
-        with report.about(name), malformed():
+        with findings.about(name), malformed():
             if b"names" in listing.read(name) and (names := yamlfile.read_mapping(listing.root / name).get("names")):
                 pairs = names.items() if isinstance(names, dict) else enumerate(names)
                 return dict(sorted((int(index), str(label)) for index, label in pairs))
     for name in listing.named("classes.txt", "obj.names"):
-        with report.about(name):
+        with findings.about(name):
             return dict(enumerate(filter(None, listing.lines(name))))
     return {}
 

@@ -1,0 +1,68 @@
+"""Checks, before any training, that every model builds, has its weights and takes its crops."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeVar
+
+import torch
+from torch.autograd.graph import saved_tensors_hooks
+from torch.utils.flop_counter import FlopCounterMode
+
+from vinebench.errors import UserError
+from vinebench.study.steps import TrainStep
+from vinebench_trainer import models
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+WEIGHT_COPIES = 6
+"""The weights, their gradients, Adam's two moments, the best checkpoint and a teacher."""
+
+
+class Cost(NamedTuple):
+    operations_per_pixel: float
+    memory_gb: float
+    """In training, at 32 bits. Mixed precision needs less."""
+
+
+def check_names(names: Iterable[str]) -> None:
+    _try_all(models.check_name, names)
+
+
+def check_models(steps: list[TrainStep]) -> dict[str, Cost]:
+    """Takes one step per model."""
+    return dict(zip((step.model for step in steps), _try_all(_check_model, steps), strict=True))
+
+
+def _check_model(step: TrainStep) -> Cost:
+    network = models.build(step.model, step.classes, pretrained=step.pretrained)
+    height, width = step.crop
+    weights = {parameter.untyped_storage().data_ptr(): parameter.nbytes for parameter in network.parameters()}
+    kept = {}
+
+    def note(tensor: torch.Tensor) -> torch.Tensor:
+        kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor.detach()
+
+    try:
+        with FlopCounterMode(display=False) as counter, saved_tensors_hooks(note, lambda tensor: tensor):
+            network.eval()(torch.rand(1, 3, height, width))
+    except UserError:
+        raise
+    except Exception as error:
+        raise UserError(f"{step.model} cannot take crops of {width}×{height}: {error}") from error
+    activations = sum(size for pointer, size in kept.items() if pointer not in weights) * step.recipe.batch_size
+    memory = WEIGHT_COPIES * sum(weights.values()) + activations
+    return Cost(max(1.0, counter.get_total_flops() / (height * width)), memory / 2**30)
+
+
+def _try_all(check: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Goes on past a fault, so that the user hears of all of them at once."""
+    results, faults = [], []
+    for item in items:
+        try:
+            results.append(check(item))
+        except UserError as error:
+            faults.append(str(error))
+    if faults:
+        raise UserError("\n  ".join(dict.fromkeys(faults)))
+    return results

@@ -1,0 +1,1 @@
+"""Measures how long a model takes per image, and how much memory it needs."""

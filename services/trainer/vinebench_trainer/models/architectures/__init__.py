@@ -1,0 +1,1 @@
+"""The built-in architectures, a file each. `registry.py` lists them."""

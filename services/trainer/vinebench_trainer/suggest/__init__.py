@@ -1,0 +1,1 @@
+"""Chooses the unlabelled images that are most worth labelling next."""

@@ -1,0 +1,1 @@
+"""The datasets that come with vinebench: the vineyard download and a generated sample."""

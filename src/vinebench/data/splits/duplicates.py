@@ -1,0 +1,104 @@
+"""Finds the images that show the very same picture: equal files, Roboflow's variants, and re-saved or flipped ones."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+
+import numpy as np
+
+from vinebench.data.discovery.names import stem_of
+from vinebench.data.findings import Findings, listed
+from vinebench.data.photos import Photo
+from vinebench.text import counted
+
+_ALIKE = 0.96
+_MAX_DIFFERENCE = 0.3
+"""At any spot, in standard deviations. One object that has moved makes it another picture."""
+_MATCHES = 8
+_BATCH = 256
+
+
+def clusters(names: Iterable[str], pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """For each name, the first of the names that the pairs connect it to."""
+    parents = {name: name for name in names}
+
+    def root(name: str) -> str:
+        while parents[name] != name:
+            parents[name] = parents[parents[name]]
+            name = parents[name]
+        return name
+
+    for first, second in pairs:
+        if first in parents and second in parents:
+            parents[root(second)] = root(first)
+    firsts: dict[str, str] = {}
+    return {name: firsts.setdefault(root(name), name) for name in parents}
+
+
+def find_copies(photos: Sequence[Photo], findings: Findings) -> dict[str, frozenset[str]]:
+    """For each image, the labelled pictures that it shows, each named by its first copy. Two copies share one."""
+    labelled = [photo for photo in photos if photo.entry.annotations]
+    names = [photo.name for photo in labelled]
+    alike = list(_look_alikes(photos, labelled))
+    scene = clusters(names, alike)
+    sizes = Counter(scene.values())
+    fixed = {name for name in names if sizes[scene[name]] > max(2, min(16, len(names) / 3))}
+    if fixed:
+        findings.warning(
+            f"{counted(len(fixed), 'labelled image')} look almost the same, as from a fixed camera: "
+            f"{listed(name for name in names if name in fixed)}. Scores on them say little about other scenes."
+        )
+    pairs = [(name, other) for name, other in alike if other not in fixed]
+    for key in (lambda photo: photo.file, _source):
+        firsts: dict[Hashable, str] = {}
+        for photo in labelled:
+            firsts.setdefault(key(photo), photo.name)
+        pairs += [(photo.name, firsts[key(photo)]) for photo in photos if key(photo) in firsts]
+    picture = clusters(names, pairs)
+    shown = defaultdict(set)
+    for name, other in pairs:
+        shown[name].add(picture[other])
+    return {photo.name: frozenset(shown[photo.name]) for photo in photos}
+
+
+def source_stem(name: str) -> str:
+    """Roboflow saves `x.jpg`, and each variant that it makes of it, as `x_jpg.rf.<hash>.jpg`."""
+    return re.sub(r"(?:[_-](?:jpe?g|png|bmp|tiff?|webp))*\.rf\.\w+$", "", stem_of(name))
+
+
+def _source(photo: Photo) -> Hashable:
+    return (source_stem(photo.name),) if ".rf." in photo.name else photo.name
+
+
+def _look_alikes(photos: Sequence[Photo], labelled: Sequence[Photo]) -> Iterator[tuple[str, str]]:
+    """Compares the signs of fine detail, in all eight flips and turns. Every part of the picture weighs the same."""
+    if not labelled:
+        return
+    known = np.stack([photo.look for photo in labelled])
+    views = np.concatenate([np.rot90(side, turns, (1, 2)) for side in (known, known[:, ::-1]) for turns in range(4)])
+    details = _detail(views)
+    for start in range(0, len(photos), _BATCH):
+        batch = photos[start : start + _BATCH]
+        scores = _detail(np.stack([photo.look for photo in batch])) @ details.T
+        for photo, row in zip(batch, scores, strict=True):
+            close = np.flatnonzero(row > _ALIKE)
+            for view in close[np.argsort(-row[close].round(4), kind="stable")[:_MATCHES]]:
+                other = labelled[view % len(labelled)]
+                if (
+                    other is not photo
+                    and np.abs(_standard(photo.look) - _standard(views[view])).max() < _MAX_DIFFERENCE
+                ):
+                    yield photo.name, other.name
+
+
+def _detail(looks: np.ndarray) -> np.ndarray:
+    """Unit vectors. That of a picture with little texture is zero, since any two such pictures look alike."""
+    around = looks[:, :-2, 1:-1] + looks[:, 2:, 1:-1] + looks[:, 1:-1, :-2] + looks[:, 1:-1, 2:]
+    detail = (looks[:, 1:-1, 1:-1] - around / 4).reshape(len(looks), -1)
+    signs = detail / (np.abs(detail) + 1)
+    textured = (np.abs(detail) > 0.3).mean(axis=1, keepdims=True) > 0.5
+    return signs * textured / np.maximum(np.linalg.norm(signs, axis=1, keepdims=True), 1e-6)
+
+
+def _standard(look: np.ndarray) -> np.ndarray:
+    return (look - look.mean()) / look.std()

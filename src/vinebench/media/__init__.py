@@ -1,0 +1,1 @@
+"""Decoding images and video, mask files and tiling. Training and the robot share this code."""

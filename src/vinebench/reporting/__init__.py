@@ -1,0 +1,1 @@
+"""Tables, charts, the verdict and the HTML report of a study."""

@@ -1,0 +1,108 @@
+"""The report: one self-contained HTML file, and its tables, figures and methods paragraph as files for a paper."""
+
+from collections import Counter
+from importlib.resources import files
+from pathlib import Path
+from typing import cast
+
+import jinja2
+import vl_convert
+
+from vinebench.errors import choose
+from vinebench.output_folder import OutputFolder
+from vinebench.reporting import sections
+from vinebench.reporting.methods_text import methods_paragraph
+from vinebench.reporting.sections import Figure, Part, Sentences
+from vinebench.reporting.summary import summarise
+from vinebench.reporting.table import Table, latex
+from vinebench.reporting.tables import paper as paper_tables
+from vinebench.reporting.tables import scores as score_tables
+from vinebench.reporting.tables import speed
+from vinebench.reporting.tables.trials import flat_table
+from vinebench.scoring.analysis import Analysis
+from vinebench.scoring.metrics import METRICS, Metric
+from vinebench.scoring.results import Results
+from vinebench.text import counted
+
+REPORT = "report.html"
+_LEADERS = 30
+
+
+def write_report(results: Results, folder: Path, metric: str | None = None) -> Path:
+    """Without a metric, the tables are in MSA and the tests in the metric that the study selects by."""
+    contents = report_files(Analysis(results), cast(Metric, choose("metric", metric, METRICS)) if metric else None)
+    OutputFolder(folder, "report", contents).replace_all(contents.items())
+    return folder / REPORT
+
+
+def report_files(analysis: Analysis, metric: Metric | None = None) -> dict[str, bytes]:
+    results = analysis.results
+    content = {title: sections.presentable(parts, results) for title, parts in _content(analysis, metric).items()}
+    paragraph = methods_paragraph(analysis)
+    content["Methods"].insert(0, Sentences([paragraph]))
+    texts = {
+        "methods.txt": paragraph + "\n",
+        "methods.tex": latex(paragraph) + "\n",
+        "summary.json": summarise(analysis).model_dump_json(indent=2),
+        "trials.csv": flat_table([results]).csv(),
+    }
+    binaries: dict[str, bytes] = {}
+    drawn: dict[int, str] = {}
+    seen: Counter[str] = Counter()
+    for part in (part for parts in content.values() for part in parts if not isinstance(part, Sentences)):
+        stem = f"{'tables' if isinstance(part, Table) else 'figures'}/{sections.file_stem(part.title)}"
+        seen[stem] += 1
+        stem += f"_{seen[stem]}" if seen[stem] > 1 else ""
+        if isinstance(part, Table):
+            texts |= {f"{stem}.csv": part.csv(), f"{stem}.tex": part.latex()}
+        else:
+            drawn[id(part)] = _svg(part, ())
+            texts[f"{stem}.svg"] = _svg(part, tuple(results.caveats)) if results.caveats else drawn[id(part)]
+            binaries[f"{stem}.pdf"] = vl_convert.svg_to_pdf(texts[f"{stem}.svg"])
+    done = sum(trial.status == "done" for trial in results.trials)
+    template = (files("vinebench.reporting") / "report.html").read_text(encoding="utf-8")
+    texts[REPORT] = jinja2.Template(template, autoescape=True, trim_blocks=True).render(
+        name=results.study.name,
+        subtitle=f"{done:,} of {counted(len(results.trials), 'trial')} finished, on the {results.dataset.name} "
+        f"dataset. Last run on {results.revision.updated:%Y-%m-%d}.",
+        style=sections.STYLE,
+        sections={title: parts for title, parts in content.items() if parts},
+        svg=lambda figure: drawn[id(figure)],
+    )
+    return {name: text.encode() for name, text in texts.items()} | binaries
+
+
+def _content(analysis: Analysis, metric: Metric | None) -> dict[str, list[Part]]:
+    results, labelsets = analysis.results, analysis.labelsets
+    shown = metric or "msa"
+    content: dict[str, list[Part]] = {}
+    for labelset in labelsets:
+        content[f"Verdict on {labelset}"] = [
+            Sentences(results.caveats, "caveat"),
+            sections.verdict(analysis, labelset),
+            sections.leaders(analysis, labelset, _LEADERS),
+            paper_tables.beside_paper(analysis, labelset),
+        ]
+    content["Missing trials"] = sections.problems(results)
+    for labelset in labelsets:
+        content[f"Scores on {labelset}"] = [
+            sections.meanings([shown]),
+            score_tables.by_method(analysis, labelset, shown),
+            *(score_tables.by_class(analysis, labelset, m, shown) for m in analysis.grid(labelset, shown).methods),
+            score_tables.best_by_class(analysis, labelset),
+        ]
+        content[f"Ranking on {labelset}"] = sections.ranking(analysis, labelset, metric or analysis.study.select_by)
+    if len(labelsets) > 1:
+        content["Label sets"] = [score_tables.by_labelset(analysis, method, shown) for method in analysis.methods]
+    fronts = (sections.trade_off(analysis, name, each) for name in labelsets for each in speed.platforms(results)[:1])
+    content["Inference time"] = [*sections.inference_times(results), *(part for parts in fronts for part in parts)]
+    content["Dataset"] = sections.dataset(results.dataset)
+    content["Methods"] = [sections.meanings(METRICS)]
+    return content
+
+
+def _svg(figure: Figure, caveats: tuple[str, ...]) -> str:
+    """A figure that leaves the report takes the caveats with it."""
+    style = {"orient": "bottom", "anchor": "start", "fontSize": 11, "fontWeight": "normal", "color": "#565c66"}
+    footer = {"title": {"text": [each[:160] for each in caveats], **style}} if caveats else {}
+    return vl_convert.vegalite_to_svg(figure.chart | footer, allowed_base_urls=[])

@@ -1,0 +1,1 @@
+"""The tables that the command line, the dashboard and the report show."""

@@ -1,0 +1,1 @@
+"""Metrics, and the scores of a study's trials or of another tool's masks."""

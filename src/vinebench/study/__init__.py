@@ -1,0 +1,1 @@
+"""What a study is: its file, recipes and methods, and the planner that turns them into steps."""

@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+
+from tests.commandline import vinebench
+from vinebench.errors import UserError
+from vinebench.reporting.method_comparison import compare
+from vinebench.scoring.score_file import read_grid
+
+CLEAN = "model,plain,mixé\na,71.5,72.25\nb,60.5,64.5\nc,80,79.5\n"
+SCORES = [[71.5, 72.25], [60.5, 64.5], [80, 79.5]]
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(content):
+        (tmp_path / "scores.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / "scores.csv"
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+        EUROPEAN.encode("cp1252"),
+        "sep=;\n" + EUROPEAN,
+        "Table 3,,\nExported,2024,\n,,\n" + CLEAN + ",,\nAverage,70.7,72.1\n",
+        'model,plain,mixé\na,"71,5","72,25"\nb,"60,5","64,5"\nc,80,"79,5"\n',
+        "model,plain,mixé,,\na, 71.5% ,72.25%,,\nb,60.5%,64.5%,,\nc,80%,79.5%,,\n",
+        "model,plain,mixé,notes\na,71.5 ± 0.2,72.25*,good\nb,60.5 (2),64.5 (1),\nc,80,79.5,rerun\n",
+        ",model,plain,mixé,Mean\n0,a,71.5,72.25,71.9\n1,b,60.5,64.5,62.5\n2,c,80,79.5,79.8\n",
+        CLEAN.replace("\na", "\n,%,%\na"),
+        "plain,mixé,model,seed\n71.5,72.25,a,0\n60.5,64.5,b,0\n80,79.5,c,0\n",
+        "model,seed,plain,mixé\na,0,71,72\na,1,72,72.5\nb,0,60.5,64.5\nc,0,80,79.5\n",
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(save, content):
+    grid, _ = read_grid(save(content), None, True)
+    assert grid.methods == ("plain", "mixé")
+    blocks, scores = grid.paired(list(grid.methods))
+    assert (blocks, scores.tolist()) == (["a", "b", "c"], SCORES)
+
+
+@pytest.mark.parametrize(
+    "content", ["plain,mix\n71.5,72.25\n60.5,64.5\n80,79.5", "fold,plain,mix\n1,71.5,72.25\n2,60.5,64.5\n5,80,79.5"]
+)
+def test_blocks_need_no_names(save, content):
+    assert read_grid(save(content), None, True)[0].scores[..., 0].tolist() == SCORES
+
+
+def test_a_method_may_be_called_max(save):
+    assert len(read_grid(save("set,gem,attn,max\na,1.5,2.5,0.5\nb,1.5,3.5,2.0"), None, True)[0].methods) == 3
+
+
+def test_incomplete_rows_and_empty_columns_are_named(save):
+    notes = " ".join(compare(save("model,plain,mix,none\na,1.5,2,\nb,2.5,3,\nc,n/a,4,\n")).notes)
+    assert "having no scores: none" in notes
+    assert "missing scores: c" in notes
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "fewer than two columns"),
+        (b"PK\x03\x04\x00\x00\x08\x00", "not a text file"),
+        (CLEAN.replace("64.5", "6A.5"), "Line 3, column 3: '6A.5' is not a number"),
+        (EUROPEAN.replace("64,5", "64.5"), "another decimal mark"),
+        ("set;a;b\nx;1,234;987\ny;900;800", "--decimal"),
+        ("set,a,b\nx,85%,0.9\ny,80%,70%", "among percentages"),
+        (CLEAN.partition("\n")[2], "names every column"),
+        (CLEAN.replace("mixé", "plain"), "Several columns are named 'plain'"),
+        ("model,method,msa,miou\na,plain,1.5,2\na,mix,2.5,3", "methods stand in the rows"),
+        ("a,b,c\n85,80,70\n70,75,60", "could name the rows or be scores"),
+        ("set,a,b\nx,1.5,2.5", "two rows or more"),
+        pytest.param("x" * 5_000_001, "limit of 5 MB", id="huge"),
+    ],
+)
+def test_what_is_wrong_or_ambiguous_is_named(save, content, message):
+    with pytest.raises(UserError, match=message):
+        compare(save(content))
+
+
+def test_the_decimal_mark_can_be_given(save):
+    path = save("set;a;b\nx;1,234;987\ny;900;800")
+    assert [np.ravel(read_grid(path, mark, True)[0].scores)[0] for mark in ("point", "comma")] == [1234, 1.234]
+
+
+def test_a_missing_file_is_a_message(tmp_path):
+    assert "Cannot read" in vinebench("stats", tmp_path / "none.csv", status=2).stderr
