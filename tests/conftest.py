@@ -10,7 +10,9 @@ import pytest
 from hypothesis import settings
 
 from tests import seaweed
+from tests.shapes import write_shapes
 from vinebench.store import StoreError, open_store
+from vinebench.store.ledger import Ledger
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -78,6 +80,16 @@ def s3_url(s3_bucket):
 def store(request, tmp_path):
     """An empty store of each kind."""
     return open_store(request.getfixturevalue("s3_url") if request.param == "s3" else str(tmp_path / "store"))
+
+
+@pytest.fixture
+def shapes(tmp_path):
+    return write_shapes(tmp_path / "shapes")
+
+
+@pytest.fixture
+def new_ledger(tmp_path_factory):
+    return lambda: Ledger(open_store(str(tmp_path_factory.mktemp("store"))))
 
 
 def _seaweed_ports():

@@ -13,7 +13,7 @@ from vinebench_trainer.steps.execute import run_steps
 def run_without_ray(study, ledger):
     prepared = prepare(study.data, ledger.earlier_datasets(study.name))
     ledger.publish(prepared.dataset, prepared.read)
-    planner = Planner(study, prepared.dataset, Machine.here().hardware(), own_networks.checksums(study))
+    planner = Planner(study, prepared.dataset, Machine.here().hardware(), own_networks.checksums(study.model_names))
     state = RunState(planner, ledger, ledger.find_manifest(study.name))
     while job := state.take(lambda job: (0,)):
         run_steps(job.steps, ledger, threads=1)

@@ -2,20 +2,39 @@
 
 import hashlib
 import json
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import to_jsonable_python
 
 
 class Value(BaseModel):
+    """Refuses unknown keys, which in a file that a person wrote are typing mistakes."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class File(Value):
+class StoredValue(BaseModel):
+    """Keeps unknown keys and writes them back, because in a store or an export they come from a newer version."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+
+def added_field(default: Any) -> Any:
+    """Declares a field that older versions did not write.
+
+    It is left out of the JSON while it has its default, so the ids that hash older values stay the same.
+    """
+    return Field(default, exclude_if=lambda value: value == default)
+
+
+class File(StoredValue):
     """An object in the store, and the checksum that it must have."""
 
     key: str
     sha256: str
+    size: int | None = added_field(None)
+    """In bytes, where it was noted."""
 
     @classmethod
     def blob(cls, data: bytes) -> "File":

@@ -21,8 +21,8 @@ def test_tiles_write_each_pixel_once_from_its_own_place(height, width, tile_heig
 
 
 def test_the_typical_image_sets_the_scale():
-    assert Geometry.fit([(480, 640)] * 3, Recipe(), 5) == Geometry(scale=1, height=480, width=640)
-    assert Geometry.fit([(100, 100), (3000, 4000), (3000, 4000)], Recipe(image_side=1000), 5).scaled(3000, 4000) == (
+    assert Recipe().geometry([(480, 640)] * 3, 5) == Geometry(scale=1, height=480, width=640)
+    assert Recipe(image_side=1000).geometry([(100, 100), (3000, 4000), (3000, 4000)], 5).scaled(3000, 4000) == (
         750,
         1000,
     )
@@ -30,10 +30,10 @@ def test_the_typical_image_sets_the_scale():
 
 def test_only_small_images_are_magnified_and_tiles_count_scaled_pixels():
     recipe = Recipe(magnify=1.25, tile=400)
-    assert Geometry.fit([(480, 640)], recipe, 5) == Geometry(scale=1.25, height=320, width=320)
-    assert Geometry.fit([(1536, 2048)], recipe, 5) == Geometry(scale=0.5, height=800, width=800)
+    assert recipe.geometry([(480, 640)], 5) == Geometry(scale=1.25, height=320, width=320)
+    assert recipe.geometry([(1536, 2048)], 5) == Geometry(scale=0.5, height=800, width=800)
 
 
 def test_many_classes_get_smaller_tiles():
-    geometry = Geometry.fit([(3000, 4000)], Recipe(image_side=1000), 150)
+    geometry = Recipe(image_side=1000).geometry([(3000, 4000)], 150)
     assert geometry.height * geometry.width * 150 <= MAX_TILE_LOGITS

@@ -14,21 +14,18 @@ from vinebench.media.tiling import Geometry
 from vinebench.scoring.metrics import confusion
 from vinebench.scoring.results import Results, trial_of
 from vinebench.store.ledger import now
+from vinebench.store.manifest import Manifest, Revision, Slot, TrialSteps
 from vinebench.store.records import (
     CurvePoint,
     Failure,
     Hardware,
     LabelRecord,
-    Manifest,
     PseudoLabel,
     PseudoLabels,
-    Revision,
     ScoreRecord,
-    Slot,
     TimeRecord,
     Timing,
     TrainRecord,
-    TrialSteps,
 )
 from vinebench.study.study_file import Study
 from vinebench.values import File, digest
@@ -132,7 +129,7 @@ class FakeStudy:
 
     def revision(self):
         return Revision(
-            study=self.study,
+            study=self.study.stored(),
             dataset=digest(self.dataset),
             labelsets=self._labelsets,
             updated=now(),

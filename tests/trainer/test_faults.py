@@ -66,7 +66,7 @@ def test_a_damaged_checkpoint_costs_only_time(shapes, new_ledger, monkeypatch):
 def run_with_recovery(study, ledger, *, verify=False):
     images._cache.clear()  # As on a new worker.
     data, said = prepare(study.data), []
-    planner = Planner(study, data.dataset, code=own_networks.checksums(study))
+    planner = Planner(study, data.dataset, code=own_networks.checksums(study.model_names))
     board = RunState(planner, ledger, ledger.find_manifest(study.name))
     recovery = Recovery(board, data, said.append)
     if verify:

@@ -47,7 +47,7 @@ def trial_by_id(reader: ResultsReader, trial_id: str) -> tuple[Results, Trial]:
 def rebuild(store: Store, results: Results, trial: Trial, device: Device) -> Segmenter:
     """A user's own network is sought in the working folder too."""
     assert trial.train is not None
-    own_networks.make_importable(results.study, [Path.cwd()])
+    own_networks.make_importable([trial.train.model], [Path.cwd()])
     try:
         return load_segmenter(store, trial.train, device)
     except (UserError, RuntimeError) as error:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from vinebench.values import File, Value
+from vinebench.values import File, StoredValue
 
 IGNORE = 255
 """The index of pixels that are neither trained on nor scored."""
@@ -10,12 +10,12 @@ IGNORE = 255
 Split = Literal["train", "val", "test"]
 
 
-class SegmentClass(Value):
+class SegmentClass(StoredValue):
     name: str
     color: tuple[int, int, int]
 
 
-class Mask(Value):
+class Mask(StoredValue):
     file: File
     """A palette PNG of class indices, of the size of the upright image."""
     digest: str
@@ -24,7 +24,7 @@ class Mask(Value):
     """Pixels of each class."""
 
 
-class Sample(Value):
+class Sample(StoredValue):
     name: str
     """Unique in the dataset: the image's path below the dataset's folder."""
     image: File
@@ -37,12 +37,12 @@ class Sample(Value):
     """Shared by a chain of neighbouring frames, or a group, within a split. A lone image has its own."""
 
 
-class Finding(Value):
+class Finding(StoredValue):
     level: Literal["info", "warning", "error"]
     message: str
 
 
-class Dataset(Value):
+class Dataset(StoredValue):
     format: Literal[1] = 1
     name: str
     credit: str = ""

@@ -8,12 +8,12 @@ from pydantic import ValidationError
 from vinebench.data.dataset import SegmentClass
 from vinebench.errors import UserError
 from vinebench.media.tiling import Geometry
-from vinebench.values import Value
+from vinebench.values import StoredValue
 
 INFO_FILE = "model.json"
 
 
-class Measurement(Value):
+class Measurement(StoredValue):
     """How one runtime did on the machine that exported the model."""
 
     median_ms: float
@@ -27,7 +27,7 @@ class Measurement(Value):
     """Why it is not accurate enough to be chosen unasked."""
 
 
-class ModelInfo(Value):
+class ModelInfo(StoredValue):
     format: Literal[1] = 1
     study: str
     trial: str

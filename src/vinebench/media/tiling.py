@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vinebench.study.recipe import Recipe
-from vinebench.values import Value
+from vinebench.values import StoredValue
 
 MAX_TILE_LOGITS = 2**27
 MARGIN_SHARE = 8
@@ -25,7 +24,7 @@ class Tile(NamedTuple):
     """Where that goes in the image's mask."""
 
 
-class Geometry(Value):
+class Geometry(StoredValue):
     """Fixed in training and kept with the model, so that every prediction sees things at the size it learnt."""
 
     scale: float
@@ -34,11 +33,13 @@ class Geometry(Value):
     """The most that the model takes at once, in the image's own pixels: a typical training image, if that fits."""
 
     @classmethod
-    def fit(cls, sizes: list[tuple[int, int]], recipe: Recipe, classes: int) -> "Geometry":
-        """From the (height, width) of the training images."""
+    def fit(
+        cls, sizes: list[tuple[int, int]], classes: int, *, image_side: int, magnify: float, tile: int
+    ) -> "Geometry":
+        """Fits a geometry to the (height, width) of the training images. The options are the recipe's."""
         height, width = sorted(sizes, key=lambda size: (max(size), size))[len(sizes) // 2]
-        scale = min(recipe.magnify, recipe.image_side / max(height, width))
-        limit = int(min(recipe.tile / scale, math.sqrt(MAX_TILE_LOGITS / classes)))
+        scale = min(magnify, image_side / max(height, width))
+        limit = int(min(tile / scale, math.sqrt(MAX_TILE_LOGITS / classes)))
         return cls(scale=scale, height=min(height, limit), width=min(width, limit))
 
     def scaled(self, height: int, width: int) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from vinebench.scoring.metrics import Metric
-from vinebench.store.records import Slot
+from vinebench.store.manifest import Slot
 
 METRIC_NAMES: dict[Metric, str] = {
     "msa": "MSA",

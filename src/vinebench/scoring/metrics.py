@@ -1,14 +1,13 @@
 """Every score, as a percentage, from one confusion matrix per image (rows: truth, columns: prediction)."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
 
 import numpy as np
 
 from vinebench.data.dataset import IGNORE
 
-Metric = Literal["msa", "miou", "dice", "pixel_accuracy", "complement_accuracy"]
-METRICS: tuple[Metric, ...] = get_args(Metric)
+Metric = str
+METRICS: tuple[Metric, ...] = ("msa", "miou", "dice", "pixel_accuracy", "complement_accuracy")
 
 
 @dataclass(frozen=True)

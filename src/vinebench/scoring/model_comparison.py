@@ -11,7 +11,7 @@ from scipy import stats
 from vinebench.scoring import metrics
 from vinebench.scoring.metrics import Metric
 from vinebench.scoring.results import Trial
-from vinebench.store.records import Slot
+from vinebench.store.manifest import Slot
 from vinebench.values import Value
 
 MIN_BLOCKS = 4

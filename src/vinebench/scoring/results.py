@@ -9,21 +9,18 @@ from typing import Literal, TypeVar
 from vinebench.data.dataset import Dataset
 from vinebench.scoring import metrics
 from vinebench.store.ledger import Ledger
+from vinebench.store.manifest import Manifest, Revision, Slot, TrialSteps
 from vinebench.store.records import (
     AnyRecord,
     Failure,
     Heartbeat,
     LabelRecord,
-    Manifest,
     Record,
-    Revision,
     ScoreRecord,
-    Slot,
     TimeRecord,
     TrainRecord,
-    TrialSteps,
 )
-from vinebench.study.study_file import Study
+from vinebench.store.settings import StoredStudy
 
 Status = Literal["done", "running", "pending", "failed"]
 R = TypeVar("R", bound=Record)
@@ -67,7 +64,7 @@ class Results:
     timings: tuple[TimeRecord, ...]
 
     @property
-    def study(self) -> Study:
+    def study(self) -> StoredStudy:
         return self.revision.study
 
     @cached_property

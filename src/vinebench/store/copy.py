@@ -5,7 +5,8 @@ from pathlib import PurePath
 from vinebench.errors import UserError
 from vinebench.store.leases import in_use
 from vinebench.store.ledger import Ledger, transfer
-from vinebench.store.records import AnyRecord, Failure, Manifest
+from vinebench.store.manifest import Manifest
+from vinebench.store.records import AnyRecord, Failure
 
 CAUSE_LEFT_OUT = "The cause is in the store that ran the study."
 

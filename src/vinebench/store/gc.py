@@ -9,7 +9,7 @@ from vinebench.errors import UserError
 from vinebench.store import StoredObject
 from vinebench.store.leases import STALE_SECONDS, collecting
 from vinebench.store.ledger import Ledger, dataset_files, step_of, transfer
-from vinebench.store.records import Manifest
+from vinebench.store.manifest import Manifest
 
 _FOLDERS = ("records", "failures", "checkpoints", "attempts", "datasets", "blobs", "heartbeats", "leases")
 """In the order of removal: a record goes before its files, so an interrupted `gc` leaves none without them."""

@@ -15,6 +15,7 @@ from vinebench.data.dataset import Dataset
 from vinebench.errors import UserError, unknown
 from vinebench.store import Damaged, Lost, Missing, Store, StoreError
 from vinebench.store.leases import alive
+from vinebench.store.manifest import Manifest
 from vinebench.store.records import (
     ANY_RECORD,
     AnyRecord,
@@ -23,7 +24,6 @@ from vinebench.store.records import (
     Failure,
     Heartbeat,
     LabelRecord,
-    Manifest,
     PseudoLabel,
     PseudoLabels,
     Record,

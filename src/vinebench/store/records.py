@@ -1,18 +1,16 @@
-"""What is kept in the store about steps and studies: JSON with a format version, never a pickle."""
+"""What is kept in the store about steps: JSON with a format version, never a pickle."""
 
 import base64
 import zlib
-from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator, TypeAdapter
 
-from vinebench.errors import UserError
 from vinebench.media.tiling import Geometry
-from vinebench.study.study_file import Study
-from vinebench.values import File, Value, digest
+from vinebench.store.settings import StoredRecipe
+from vinebench.values import File, StoredValue, added_field
 
 
 def _unpack(value: Any) -> np.ndarray:
@@ -33,11 +31,11 @@ Confusions = Annotated[np.ndarray, PlainValidator(_unpack), PlainSerializer(_pac
 """One confusion matrix per image, in the order of the dataset's split: (images, classes, classes)."""
 
 
-class Document(Value):
+class Document(StoredValue):
     format: Literal[1] = 1
 
 
-class Hardware(Value):
+class Hardware(StoredValue):
     device: Literal["cpu", "cuda"]
     name: str
     threads: int
@@ -58,13 +56,24 @@ class Record(Document):
         return [value for _, value in self if isinstance(value, File)]
 
 
-class CurvePoint(Value):
+class CurvePoint(StoredValue):
     step: int
     seconds: float
     train_loss: float
+    """The whole loss, as a mean since the previous point."""
     val_loss: float
+    """Cross-entropy alone."""
     val_score: float
     """In the study's `select_by` metric."""
+
+
+class LossPoint(StoredValue):
+    """Means over the training steps since the previous point."""
+
+    step: int
+    loss: float
+    cross_entropy: float
+    """On the labelled crops alone, so it can be compared with `CurvePoint.val_loss`."""
 
 
 class TrainRecord(Record):
@@ -83,10 +92,20 @@ class TrainRecord(Record):
     resumed_at: int = 0
     """The step at which the last attempt took over from a checkpoint."""
     curve: tuple[CurvePoint, ...]
+    """One point for each validation."""
     val: Confusions
+    losses: tuple[LossPoint, ...] = added_field(())
+    recipe: StoredRecipe | None = added_field(None)
+    """The settings that this training read, with those that were left to vinebench filled in."""
+    architecture_version: int = added_field(1)
+    """The weights load into, and predict with, this version of a built-in architecture."""
+    execution: str = added_field("eager")
+    """How the steps ran: `eager`, `CUDA graph`, or `eager, because` and the reason that capture failed."""
+    started_from: str | None = added_field(None)
+    """The trial or export whose weights it started from, as tables name it."""
 
 
-class PseudoLabel(Value):
+class PseudoLabel(StoredValue):
     mask: File
     """A palette PNG of class indices."""
     confidence: File
@@ -116,7 +135,7 @@ class ScoreRecord(Record):
     """A zip of the predicted palette PNGs, each named `<checksum of the image>.png`."""
 
 
-class Timing(Value):
+class Timing(StoredValue):
     runtime: str
     median_ms: float
     p95_ms: float
@@ -171,89 +190,6 @@ class Checkpoint(Document):
 
     tensors: File
     state: dict[str, Any]
-
-
-class Slot(Value):
-    model: str
-    method: str
-    labelset: str
-    seed: int
-
-    def __str__(self) -> str:
-        return f"{self.model} {self.method} {self.labelset} seed {self.seed}"
-
-
-class TrialSteps(Value):
-    """The steps that fill a slot. A student has none until its teachers are known."""
-
-    slot: Slot
-    train: str | None = None
-    score: str | None = None
-    labels: str | None = None
-    teachers: tuple[str, ...] = ()
-    """Their models, best first."""
-    blocked: str | None = None
-    """Why this trial cannot run."""
-
-    @property
-    def id(self) -> str:
-        """Two slots can share their steps, as when the best model teaches itself. Each still has its own id."""
-        return digest(self.slot, self.score)[:12]
-
-    @property
-    def chain(self) -> list[str]:
-        return [step for step in (self.labels, self.train, self.score) if step]
-
-
-def step_ids(trials: Iterable[TrialSteps], timings: Iterable[str]) -> set[str]:
-    return {step for trial in trials for step in trial.chain} | set(timings)
-
-
-class Revision(Value):
-    """A study as one run planned it."""
-
-    study: Study
-    dataset: str
-    labelsets: tuple[str, ...]
-    updated: datetime
-    trials: tuple[TrialSteps, ...]
-    timings: tuple[str, ...] = ()
-    """The ids of the timing steps."""
-    skipped: dict[str, str] = {}
-    """Method → why it does not run."""
-
-    @property
-    def step_ids(self) -> set[str]:
-        return step_ids(self.trials, self.timings)
-
-
-class Manifest(Document):
-    current: Revision
-    earlier: tuple[Revision, ...] = ()
-    """Newest first. Each holds only the finished trials that a later run dropped or replaced."""
-    expected_end: datetime | None = None
-    """Set while a run is under way."""
-    scores_only: bool = False
-    """A copy that holds its records in the snapshot alone, and none of the files that they name."""
-
-    @property
-    def revisions(self) -> tuple[Revision, ...]:
-        return self.current, *self.earlier
-
-    @property
-    def step_ids(self) -> set[str]:
-        return {step for revision in self.revisions for step in revision.step_ids}
-
-    @property
-    def datasets(self) -> set[str]:
-        return {revision.dataset for revision in self.revisions}
-
-    def require_files(self) -> None:
-        if self.scores_only:
-            raise UserError(
-                f"This copy of the study '{self.current.study.name}' holds its scores, and no images or models. "
-                "To get those, run the study in another store."
-            )
 
 
 class Snapshot(Document):

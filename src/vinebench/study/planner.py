@@ -3,13 +3,14 @@
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import product
 
 from vinebench.data.dataset import Dataset
 from vinebench.errors import choose
-from vinebench.media.tiling import Geometry
 from vinebench.scoring import metrics
-from vinebench.store.records import AnyRecord, Hardware, Slot, TrainRecord, TrialSteps, step_ids
+from vinebench.store.manifest import Revision, Slot, TrialSteps, step_ids
+from vinebench.store.records import AnyRecord, Hardware, TrainRecord
 from vinebench.study.methods import METHODS, PLAIN
 from vinebench.study.recipe import Recipe
 from vinebench.study.steps import DataSource, LabelStep, ScoreStep, Step, TimeStep, TrainStep
@@ -58,6 +59,8 @@ class Planner:
         self.partitions = {labelset: source.partition(dataset) for labelset, source in self.sources.items()}
         pool = self.partitions[self.labelsets[0]].pool
         self.methods, self.skipped = _methods(study, has_pool=bool(pool))
+        self.notes = [f"Skipping {method}. {reason}" for method, reason in self.skipped.items()]
+        """What the user should read before the run starts."""
         plain_only = {choose("label set", name, dataset.labelsets) for name in study.plain_only}
         self.slots = [
             Slot(model=model.name, method=method, labelset=labelset, seed=seed)
@@ -88,6 +91,18 @@ class Planner:
         ready = {job.id: job for job in reversed(jobs) if not any(step.id in failed for step in job.steps)}
         return Plan(tuple(trials), tuple(step.id for step in timings), tuple(reversed(ready.values())))
 
+    def revision(self, plan: Plan, updated: datetime) -> Revision:
+        """Returns what the study's manifest says about this plan."""
+        return Revision(
+            study=self.study.stored(),
+            dataset=self.dataset_id,
+            labelsets=self.labelsets,
+            updated=updated,
+            trials=plan.trials,
+            timings=plan.timings,
+            skipped=self.skipped,
+        )
+
     def _plain_steps(self, labelset: str, classes: int, code: Mapping[str, str]) -> Iterator[TrainStep]:
         source, part = self.sources[labelset], self.partitions[labelset]
         train, val = source.fingerprint(part.train), source.fingerprint(part.val)
@@ -100,7 +115,7 @@ class Planner:
                 code=code.get(model.name),
                 pretrained=self.study.is_pretrained(model),
                 classes=classes,
-                geometry=Geometry.fit(sizes, recipe, classes),
+                geometry=recipe.geometry(sizes, classes),
                 recipe=recipe,
                 seed=seed,
                 select_by=self.study.select_by,

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from vinebench.errors import unknown
+from vinebench.media.tiling import Geometry
 from vinebench.values import Value
 
 COUNTED_IMAGES = (40, 250)
@@ -86,3 +87,7 @@ class Recipe(Value):
             return self
         fewest, most = COUNTED_IMAGES
         return self.model_copy(update={"steps": math.ceil(self.steps_per_image * min(max(train_images, fewest), most))})
+
+    def geometry(self, sizes: list[tuple[int, int]], classes: int) -> Geometry:
+        """Returns the scale and tile size for training images of these (height, width)."""
+        return Geometry.fit(sizes, classes, image_side=self.image_side, magnify=self.magnify, tile=self.tile)

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_v
 from vinebench import yamlfile
 from vinebench.errors import UserError, choose, unknown
 from vinebench.scoring.metrics import METRICS, Metric
+from vinebench.store.settings import StoredStudy
 from vinebench.study.methods import METHODS
 from vinebench.study.recipe import Recipe
 from vinebench.values import Value
@@ -122,6 +123,10 @@ class Study(Value):
     def selected_on_test(self) -> bool:
         return self.protocol == "paper"
 
+    @property
+    def model_names(self) -> list[str]:
+        return [model.name for model in self.models]
+
     def recipe_of(self, model: ModelChoice) -> Recipe:
         inherited = {} if "base" in model.recipe else self.recipe.model_dump()
         recipe = yamlfile.validate(Recipe, inherited | model.recipe, f"The recipe of {model.name}")
@@ -131,6 +136,14 @@ class Study(Value):
 
     def is_pretrained(self, model: ModelChoice) -> bool:
         return self.pretrained if model.pretrained is None else model.pretrained
+
+    def stored(self) -> StoredStudy:
+        """Returns the study as a manifest keeps it. A model's own `base` recipe is written out, as bases may change."""
+        content = self.model_dump(mode="json")
+        for model, entry in zip(self.models, content["models"], strict=True):
+            if "base" in model.recipe:
+                entry["recipe"] = self.recipe_of(model).model_dump(mode="json")
+        return StoredStudy.model_validate(content)
 
     def overridden(self, *, steps: int | None = None, **options: str | None) -> "Study":
         """The study with the command line's options in place of its own. A model that it lists keeps its settings."""

@@ -76,7 +76,7 @@ def _scores_table(scores: Scores, names: list[str]) -> Table:
 def _settings_table(view: View, trial: Trial) -> Table:
     study, train = view.analysis.study, trial.train
     model = next(model for model in study.models if model.name == trial.slot.model)
-    recipe = study.recipe_of(model).fitted(len(view.results.dataset.labelled("train", view.labelset)))
+    recipe = (train and train.recipe) or study.recipe_of(model)
     settings = {"Trial id": trial.id, "Teachers": listed(trial.steps.teachers) or "none"}
     if train:
         settings |= {

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from statistics import fmean
 
-from vinebench.store.records import Heartbeat, Slot, TimeRecord
+from vinebench.store.manifest import Slot
+from vinebench.store.records import Heartbeat, TimeRecord
 from vinebench.study.methods import METHODS
 from vinebench.study.planner import Job
 from vinebench.study.steps import LabelStep, TrainStep

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from datetime import datetime
 
 from vinebench.store.ledger import Ledger, now
-from vinebench.store.records import AnyRecord, Failure, Manifest, Revision
+from vinebench.store.manifest import Manifest, Revision
+from vinebench.store.records import AnyRecord, Failure
 from vinebench.study.planner import Job, Plan, Planner
 from vinebench.study.steps import TimeStep, TrainStep
 
@@ -73,15 +74,7 @@ class RunState:
         return list({s.model: self.planner.plain_steps[s.model, s.labelset, s.seed] for s in slots}.values())
 
     def save(self, expected_end: datetime | None = None) -> None:
-        current = Revision(
-            study=self.planner.study,
-            dataset=self.planner.dataset_id,
-            labelsets=self.planner.labelsets,
-            updated=now(),
-            trials=self.plan.trials,
-            timings=self.plan.timings,
-            skipped=self.planner.skipped,
-        )
+        current = self.planner.revision(self.plan, now())
         self.ledger.save_manifest(Manifest(current=current, earlier=self._earlier(), expected_end=expected_end))
 
     def save_snapshot(self) -> None:

@@ -14,14 +14,14 @@ from vinebench.scoring.results import Trial, trial_of
 from vinebench.store import STUDY_PATIENCE
 from vinebench.store.leases import in_use
 from vinebench.store.ledger import Ledger
-from vinebench.store.records import Manifest
+from vinebench.store.manifest import Manifest
 from vinebench.study.methods import METHODS
-from vinebench.study.planner import Planner
 from vinebench.study.study_file import Study
 from vinebench_trainer import own_networks
 from vinebench_trainer.driver.cluster import Cluster
 from vinebench_trainer.driver.forecast import Forecast
 from vinebench_trainer.driver.monitor import Monitor, Progress
+from vinebench_trainer.driver.planning import make_planner
 from vinebench_trainer.driver.recovery import Recovery
 from vinebench_trainer.driver.run_state import RunState
 
@@ -60,7 +60,7 @@ def run_study(
     report: Callable[[Progress], None] = lambda progress: None,
 ) -> RunOutcome:
     """Users' own networks are also sought in `code_folders`. A dry run writes nothing."""
-    import_paths = own_networks.make_importable(study, code_folders)
+    import_paths = own_networks.make_importable(study.model_names, code_folders)
     previous = ledger.find_manifest(study.name)
     if previous:
         previous.require_files()
@@ -69,10 +69,10 @@ def run_study(
     data = prepare(study.data, ledger.earlier_datasets(study.name))
     _describe(data.dataset, say)
     with closing(Cluster(import_paths)) as cluster, nullcontext() if dry_run else in_use(ledger.store):
-        hardware = cluster.machine().hardware() if study.time_inference and not dry_run else []
-        state = RunState(Planner(study, data.dataset, hardware, own_networks.checksums(study)), ledger, previous)
-        for method, reason in state.planner.skipped.items():
-            say(f"Skipping {method}. {reason}")
+        machine = cluster.machine() if study.time_inference and not dry_run else None
+        state = RunState(make_planner(study, data.dataset, machine, ledger, previous), ledger, previous)
+        for note in state.planner.notes:
+            say(note)
         if not dry_run:
             recovery = Recovery(state, data, say)
             if verify:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 PACKAGES = ("vinebench", "vinebench_cli")
 RUNTIMES = ("onnxruntime", "openvino")
-OTHER_DEPENDENCIES = ("av>=14.1", "numpy>=2", "pillow>=10", "pydantic>=2.9", "rich", "typer")
+OTHER_DEPENDENCIES = ("av>=14.1", "numpy>=2", "pillow>=10", "pydantic>=2.12", "rich", "typer")
 
 
 def file_name() -> str:
