@@ -51,7 +51,7 @@ def dump_tensors(tensors: Mapping[str, Tensor]) -> bytes:
 
 
 def load_segmenter(store: Store, record: TrainRecord, device: Device) -> Segmenter:
-    network = models.build(record.model, record.classes, pretrained=False)
+    network = models.build(record.model, record.classes, pretrained=False, version=record.architecture_version)
     network.load_state_dict(safetensors.torch.load(store.fetch(record.weights)))
     return place(Segmenter(network, record.geometry), device).eval()
 

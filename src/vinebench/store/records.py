@@ -133,6 +133,8 @@ class ScoreRecord(Record):
     test: Confusions
     masks: File
     """A zip of the predicted palette PNGs, each named `<checksum of the image>.png`."""
+    labelled_masks: File | None = added_field(None)
+    """The same for the training and validation images, each with a grey `<checksum>.confidence.png` (255 is 1)."""
 
 
 class Timing(StoredValue):

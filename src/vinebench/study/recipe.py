@@ -9,7 +9,9 @@ from vinebench.errors import unknown
 from vinebench.media.tiling import Geometry
 from vinebench.values import Value
 
-COUNTED_IMAGES = (40, 250)
+MAX_TILE = 1024
+
+_Weight = Annotated[float, Field(ge=0, le=1000)]
 
 _BASES: dict[str, dict[str, Any]] = {
     "default": {},
@@ -33,8 +35,11 @@ class Recipe(Value):
     """`paper` counts epochs and stops early, so there `steps` is only a cap."""
     augmentation: Literal["default", "paper"] = "default"
     steps: int | None = Field(None, ge=1, le=10_000_000)
-    steps_per_image: float = Field(7, gt=0, le=10_000)
-    """Sets `steps` where it is not given, from the number of training images, counted within `COUNTED_IMAGES`."""
+    """None derives them from the dataset, the network and the machine: see `length.py`."""
+    length: float = Field(1.0, gt=0, le=1000)
+    """Multiplies the derived number of steps."""
+    steps_per_image: float | None = Field(None, gt=0, le=10_000)
+    """Derives `steps` from the number of training images alone."""
     batch_size: int = Field(4, ge=2, le=1024)
     crop: int | None = Field(288, ge=32, le=2048)
     """The side of a training crop, after scaling to `image_side`. None trains on whole frames."""
@@ -42,13 +47,20 @@ class Recipe(Value):
     """Images shrink by one factor, so that the longer side of a typical training image is at most this."""
     magnify: float = Field(1.0, ge=1, le=4)
     """Small images grow by up to this factor, within `image_side`. A transformer's patches then cover less."""
-    tile: int = Field(1024, ge=64, le=1024)
-    """The longest side that the network predicts at once, after scaling."""
+    tile: int | None = Field(None, ge=64, le=MAX_TILE)
+    """The longest side that the network predicts at once, after scaling. None takes one that suits `crop`."""
+    vertical_flip: bool = False
+    rotation: float = Field(0.0, ge=0, le=180)
+    """Crops turn by up to this many degrees either way. 180 suits a camera that looks straight down."""
     lr: Annotated[float, Field(gt=0, le=1)] | Literal["auto"] = 2e-3
     encoder_lr: float | None = Field(None, gt=0, le=1)
     """The encoder's share of `lr`. None takes the architecture's own."""
     weight_decay: float = Field(0.01, ge=0, le=1)
     dice_weight: float = Field(1.0, ge=0, le=100)
+    log_dice: bool = True
+    """Minimise −log Dice, whose gradient is strongest for a class that is not yet predicted, and not 1 − Dice."""
+    class_weights: Literal["balanced"] | dict[str, _Weight] | tuple[_Weight, ...] | None = None
+    """Of the cross-entropy, by class name or in class order. `balanced` is one over the root of each class's share."""
     freeze: float = Field(0.0, ge=0, le=1)
     """The share of the encoder's weights, counted from its input, that is not trained."""
     views: int | None = Field(None, ge=1)
@@ -56,8 +68,10 @@ class Recipe(Value):
     validations: int = Field(3, ge=1, le=1000)
     refit: float = Field(0.0, ge=0, le=0.9)
     """The share of `steps` that comes after the last validation, and trains on the validation images too."""
+    unlabelled_share: float = Field(0.5, gt=0, lt=1)
+    """The share of a student's crops that come from pseudo-labelled images."""
     pool_pseudo_labels: bool = False
-    """Draw from labelled and pseudo-labelled images as one set, and not half a batch from each."""
+    """Draw from labelled and pseudo-labelled images as one set, in place of `unlabelled_share`."""
     confidence: float = Field(0.95, ge=0, le=1)
     """Below this, the `consistency` teacher's pixels are left out."""
     precision: Literal["auto", "float32"] = "auto"
@@ -81,13 +95,26 @@ class Recipe(Value):
             raise ValueError("The paper's schedule cannot refit. Leave `refit` out, or use the default recipe.")
         return self
 
+    @model_validator(mode="after")
+    def _turns_are_not_the_papers(self) -> Self:
+        if (self.vertical_flip or self.rotation) and self.augmentation == "paper":
+            raise ValueError(
+                "The paper's augmentation has its own flips and rotation. "
+                "Leave `vertical_flip` and `rotation` out, or set `augmentation: default`."
+            )
+        return self
+
     def fitted(self, train_images: int) -> "Recipe":
         """The recipe for a training set of this size."""
         if self.steps is not None or self.schedule == "paper":
             return self
-        fewest, most = COUNTED_IMAGES
-        return self.model_copy(update={"steps": math.ceil(self.steps_per_image * min(max(train_images, fewest), most))})
+        fewest, most = 40, 250
+        return self.model_copy(
+            update={"steps": math.ceil((self.steps_per_image or 7) * min(max(train_images, fewest), most))}
+        )
 
     def geometry(self, sizes: list[tuple[int, int]], classes: int) -> Geometry:
         """Returns the scale and tile size for training images of these (height, width)."""
-        return Geometry.fit(sizes, classes, image_side=self.image_side, magnify=self.magnify, tile=self.tile)
+        return Geometry.fit(
+            sizes, classes, image_side=self.image_side, magnify=self.magnify, tile=self.tile or MAX_TILE
+        )

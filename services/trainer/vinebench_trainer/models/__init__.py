@@ -1,6 +1,6 @@
 """Segmentation networks by name: `architecture:backbone`, or `architecture` for those without a backbone."""
 
-from vinebench_trainer.models.factory import build, check_name
+from vinebench_trainer.models.factory import build, check_name, identity
 from vinebench_trainer.models.network import Network
 
-__all__ = ["Network", "build", "check_name"]
+__all__ = ["Network", "build", "check_name", "identity"]

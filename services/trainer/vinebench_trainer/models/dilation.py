@@ -27,7 +27,8 @@ def speed_up_depthwise(network: nn.Module) -> None:
     for conv in network.modules():
         if type(conv) is nn.Conv2d and conv.groups == conv.in_channels == conv.out_channels and conv.stride == (1, 1):
             reach = tuple(rate * (size // 2) for rate, size in zip(conv.dilation, conv.kernel_size, strict=True))
-            if min(conv.dilation) > 1 and conv.padding == reach and conv.padding_mode == "zeros" and conv.bias is None:
+            keeps_size = conv.padding == reach and all(size % 2 for size in conv.kernel_size)
+            if min(conv.dilation) > 1 and keeps_size and conv.padding_mode == "zeros" and conv.bias is None:
                 conv.__class__ = DilatedDepthwise
 
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from vinebench.errors import UserError, choose
+from vinebench.study.length import ModelTraits
 from vinebench_trainer.models import own
 from vinebench_trainer.models.architectures.registry import ARCHITECTURES, Architecture
 from vinebench_trainer.models.backbones import Backbone
@@ -21,12 +22,28 @@ def check_name(name: str) -> None:
         parse(name, pretrained=False)
 
 
+def identity(name: str, pretrained: bool) -> ModelTraits:
+    """Returns what the planner must know of a model. It builds and downloads nothing."""
+    if own.is_import_path(name):
+        return ModelTraits(weights=(name.partition(":")[2] or None) if pretrained else None)
+    architecture, backbone = parse(name, pretrained=pretrained)
+    weights = backbone.name if backbone and pretrained else None
+    return ModelTraits(version=architecture.version, weights=weights, size_dependent=architecture.size_dependent)
+
+
 @torch.inference_mode(False)
-def build(name: str, classes: int, *, pretrained: bool) -> Network:
-    """A network in training mode. `pretrained` means nothing to an architecture without a backbone."""
+def build(name: str, classes: int, *, pretrained: bool, version: int | None = None) -> Network:
+    """Returns a network in training mode. `pretrained` means nothing to an architecture without a backbone.
+
+    `version` is that of stored weights. None builds the newest.
+    """
     if own.is_import_path(name):
         return own.build(name, classes, pretrained=pretrained)
     architecture, backbone = parse(name, pretrained=pretrained)
+    if version:
+        if version > architecture.version:
+            raise UserError(f"These weights of '{name}' are from a newer vinebench. Upgrade to use them.")
+        architecture = architecture.at_version(version)
     if backbone and pretrained:
         # Whatever fails after this is the weights' fault, and nothing is downloaded for a pair that does not fit.
         with torch.device("meta"), torch.random.fork_rng([]):

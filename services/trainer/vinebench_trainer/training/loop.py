@@ -49,6 +49,7 @@ def train(step: TrainStep, attempt: Attempt) -> TrainRecord | None:
         weights=saved,
         held_out_weights=held_out,
         pretrained=network.weights,
+        architecture_version=models.identity(step.model, step.pretrained).version,
         parameters=sum(parameter.numel() for parameter in network.parameters()),
         lr=state.lr,
         best_step=state.best_step,

@@ -12,9 +12,9 @@ GROWTH = WIDTH // 8
 
 
 class DenseASPP(nn.Module):
-    def __init__(self, classes: int, backbone: Backbone) -> None:
+    def __init__(self, classes: int, backbone: Backbone, output_stride: int = 16) -> None:
         super().__init__()
-        self.encoder = backbone.pyramid(output_stride=8)
+        self.encoder = backbone.pyramid(output_stride=output_stride)
         self.project = conv_bn(self.encoder.out_channels[-1], WIDTH)
         self.atrous = nn.ModuleList(
             nn.Sequential(conv_bn(WIDTH + index * GROWTH, WIDTH // 2), conv_bn(WIDTH // 2, GROWTH, 3, dilation=rate))

@@ -12,7 +12,7 @@ DILATIONS = (1, 2, 4, 8)
 class FeaturePyramidBlock(nn.Module):
     """An inverted bottleneck whose channels form four groups. Each adds the one before it, and dilates further."""
 
-    def __init__(self, inputs: int, outputs: int, expansion: int = 4, stride: int = 1) -> None:
+    def __init__(self, inputs: int, outputs: int, expansion: int = 4, stride: int = 1, shortcut: bool = True) -> None:
         super().__init__()
         hidden = inputs * expansion
         group = hidden // len(DILATIONS)
@@ -20,8 +20,10 @@ class FeaturePyramidBlock(nn.Module):
         self.expand = nn.Sequential(nn.AvgPool2d(stride) if stride > 1 else nn.Identity(), conv_bn(inputs, hidden))
         self.pyramid = nn.ModuleList(conv_bn(group, group, 3, dilation=rate, groups=group) for rate in DILATIONS)
         self.project = conv_bn(hidden, outputs, activation=nn.Identity)
-        self.residual = stride == 1 and inputs == outputs
-        if self.residual:
+        self.shortcut: nn.Module | None = None
+        if shortcut:
+            reshaping = nn.Sequential(nn.AvgPool2d(stride), conv_bn(inputs, outputs, activation=nn.Identity))
+            self.shortcut = nn.Identity() if stride == 1 and inputs == outputs else reshaping
             start_quietly(self.project)
 
     def forward(self, features: Tensor) -> Tensor:
@@ -29,15 +31,15 @@ class FeaturePyramidBlock(nn.Module):
         for conv, group in zip(self.pyramid, self.expand(features).chunk(len(DILATIONS), 1), strict=True):
             scales.append(conv(group + scales[-1] if scales else group))
         projected = self.project(torch.cat(scales, 1))
-        return F.relu(features + projected if self.residual else projected)
+        return F.relu(projected if self.shortcut is None else self.shortcut(features) + projected)
 
 
 class Stage(nn.Module):
     """Halves the resolution. A long skip joins its first block's output to its last's."""
 
-    def __init__(self, inputs: int, outputs: int, blocks: int) -> None:
+    def __init__(self, inputs: int, outputs: int, blocks: int, shortcut: bool) -> None:
         super().__init__()
-        self.first = FeaturePyramidBlock(inputs, outputs, stride=2)
+        self.first = FeaturePyramidBlock(inputs, outputs, stride=2, shortcut=shortcut)
         self.rest = nn.Sequential(*(FeaturePyramidBlock(outputs, outputs) for _ in range(blocks - 1)))
 
     def forward(self, features: Tensor) -> Tensor:
@@ -65,11 +67,11 @@ class MutualEmbeddingUpsample(nn.Module):
 class FPENet(nn.Module):
     multiple = 8
 
-    def __init__(self, classes: int) -> None:
+    def __init__(self, classes: int, shortcuts: bool = True) -> None:
         super().__init__()
         self.stage1 = nn.Sequential(conv_bn(3, 16, 3, stride=2), FeaturePyramidBlock(16, 16, expansion=1))
-        self.stage2 = Stage(16, 32, blocks=3)
-        self.stage3 = Stage(32, 64, blocks=9)
+        self.stage2 = Stage(16, 32, blocks=3, shortcut=shortcuts)
+        self.stage3 = Stage(32, 64, blocks=9, shortcut=shortcuts)
         self.decode2 = MutualEmbeddingUpsample(64, 32, 64)
         self.decode1 = MutualEmbeddingUpsample(64, 16, 32)
         self.head = nn.Conv2d(32, classes, 1)

@@ -32,9 +32,9 @@ def _as_tokens(features: Tensor) -> Tensor:
 
 
 class OCNet(nn.Module):
-    def __init__(self, classes: int, backbone: Backbone) -> None:
+    def __init__(self, classes: int, backbone: Backbone, output_stride: int = 16) -> None:
         super().__init__()
-        self.encoder = backbone.pyramid(output_stride=8)
+        self.encoder = backbone.pyramid(output_stride=output_stride)
         self.reduce = conv_bn(self.encoder.out_channels[-1], WIDTH, 3)
         self.context = ObjectContextPooling(WIDTH)
         self.head = nn.Sequential(conv_bn(2 * WIDTH, WIDTH), nn.Conv2d(WIDTH, classes, 1))

@@ -1,6 +1,7 @@
 """Every architecture. A new one is one file and one line here."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import segmentation_models_pytorch as smp
@@ -28,6 +29,17 @@ class Architecture(NamedTuple):
     example: str | None = None
     """A backbone that suits it. Without one it takes none, and is trained from scratch."""
     min_side: int = 1
+    size_dependent: bool = False
+    """Whether it does worse on inputs much larger than its training crops. Its tiles then stay near their size."""
+    earlier: tuple[Callable[..., nn.Module], ...] = ()
+    """What `create` was in earlier versions, oldest first, so that stored weights load and predict as they did."""
+
+    @property
+    def version(self) -> int:
+        return len(self.earlier) + 1
+
+    def at_version(self, version: int) -> "Architecture":
+        return self._replace(create=(*self.earlier, self.create)[version - 1])
 
 
 ARCHITECTURES = {
@@ -36,20 +48,20 @@ ARCHITECTURES = {
     "contextnet": Architecture(ContextNet),
     "deeplabv3": Architecture(from_smp(smp.DeepLabV3), "resnet18"),
     "deeplabv3plus": Architecture(from_smp(smp.DeepLabV3Plus), "resnet18"),
-    "denseaspp": Architecture(DenseASPP, "resnet18"),
-    "dpt": Architecture(LightDPT, "dinov2_small"),
-    "dpt_classic": Architecture(ClassicDPT, "dinov2_small"),
-    "fpenet": Architecture(FPENet),
+    "denseaspp": Architecture(DenseASPP, "resnet18", earlier=(partial(DenseASPP, output_stride=8),)),
+    "dpt": Architecture(LightDPT, "dinov2_small", size_dependent=True),
+    "dpt_classic": Architecture(ClassicDPT, "dinov2_small", size_dependent=True),
+    "fpenet": Architecture(FPENet, earlier=(partial(FPENet, shortcuts=False),)),
     "fpn": Architecture(from_smp(smp.FPN), "resnet18"),
     "hrnet": Architecture(HRNet, "hrnet_w18"),
     "lednet": Architecture(LEDNet),
     "linknet": Architecture(from_smp(smp.Linknet), "resnet18"),
     "manet": Architecture(from_smp(smp.MAnet), "resnet18"),
-    "ocnet": Architecture(OCNet, "resnet18"),
-    "pan": Architecture(from_smp(smp.PAN), "resnet18", min_side=128),
-    "pspnet": Architecture(from_smp(smp.PSPNet), "resnet18"),
+    "ocnet": Architecture(OCNet, "resnet18", earlier=(partial(OCNet, output_stride=8),)),
+    "pan": Architecture(from_smp(smp.PAN), "resnet18", min_side=128, size_dependent=True),
+    "pspnet": Architecture(from_smp(smp.PSPNet), "resnet18", size_dependent=True),
     "segformer": Architecture(from_smp(smp.Segformer), "resnet18"),
     "unet": Architecture(from_smp(smp.Unet), "resnet18"),
     "unetplusplus": Architecture(from_smp(smp.UnetPlusPlus), "resnet18"),
-    "upernet": Architecture(from_smp(smp.UPerNet), "resnet18"),
+    "upernet": Architecture(from_smp(smp.UPerNet), "resnet18", size_dependent=True),
 }
