@@ -13,9 +13,10 @@ from vinebench.data.masks.legend import Legend, MaskEncoding
 from vinebench.data.masks.raw import RawMask, Runs
 from vinebench.data.masks.survey import Survey, survey
 from vinebench.data.parallel import each_file
-from vinebench.data.photos import Photo, turn_upright
+from vinebench.data.photos import Photo
 from vinebench.data.readers.annotations import Annotation
 from vinebench.errors import UserError
+from vinebench.media.images import turn_upright
 from vinebench.media.mask_files import encode_mask
 from vinebench.text import counted
 from vinebench.values import File, sha256

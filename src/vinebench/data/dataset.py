@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from vinebench.values import File, StoredValue
+from vinebench.values import File, StoredValue, added_field
 
 IGNORE = 255
 """The index of pixels that are neither trained on nor scored."""
@@ -35,6 +35,13 @@ class Sample(StoredValue):
     """By label set. A label set need not cover every image."""
     run: str
     """Shared by a chain of neighbouring frames, or a group, within a split. A lone image has its own."""
+    original: str | None = added_field(None)
+    """The checksum of the user's file, if `image` is an 8-bit conversion of it."""
+
+    @property
+    def checksum(self) -> str:
+        """Identifies the photo by the file that the user gave."""
+        return self.original or self.image.sha256
 
 
 class Finding(StoredValue):
@@ -59,6 +66,10 @@ class Dataset(StoredValue):
     withheld: tuple[Sample, ...] = ()
     """Unlabelled copies and neighbours of validation and test frames. Only the paper's protocol reads them."""
     findings: tuple[Finding, ...] = ()
+    bit_depth: int | None = added_field(None)
+    """How many bits the 16-bit photos use, or None if there are none. The samples hold them converted to 8 bits."""
+    color: bool | None = added_field(None)
+    """Whether the labelled photos are in colour. None in datasets that were stored before this was recorded."""
 
     @property
     def class_names(self) -> list[str]:

@@ -9,18 +9,18 @@ from pathlib import Path
 from vinebench.data.audit import audit
 from vinebench.data.conversion import AnnotatedImage, Converter, choose_readings, convert_all, largest, survey_all
 from vinebench.data.dataset import Dataset, Mask, Sample
-from vinebench.data.discovery.files import list_dataset, read_file
+from vinebench.data.discovery.files import list_dataset
 from vinebench.data.findings import Findings
 from vinebench.data.inventory import Inventory, take_inventory
 from vinebench.data.masks.classes import class_settings, segment_classes, settle_classes
 from vinebench.data.masks.legend import Legend
-from vinebench.data.parallel import each_file, threads_for
-from vinebench.data.photos import Photo, scan
+from vinebench.data.parallel import threads_for
+from vinebench.data.photos import Photo, in_color, scan_photos
 from vinebench.data.settings import Settings
 from vinebench.data.splits.assignment import Splitter, earlier_version
 from vinebench.data.splits.relations import Relations
 from vinebench.errors import UserError
-from vinebench.text import counted, fold
+from vinebench.text import fold
 from vinebench.values import File
 
 
@@ -52,11 +52,7 @@ def prepare(source: str, earlier: Iterable[Dataset] = ()) -> Prepared:
     findings = Findings()
     listing = list_dataset(source, findings)
     settings, inventory = listing.settings, take_inventory(listing, findings)
-    photos = {
-        entry.name: photo for entry, photo in each_file(scan, inventory.entries, lambda each: each.name, findings)
-    }
-    if rotated := sum(photo.orientation in range(2, 9) for photo in photos.values()):
-        findings.info(f"The EXIF orientation is applied to {counted(rotated, 'image')}.")
+    photos, bit_depth = scan_photos(inventory.entries, settings.bit_depth, findings)
     previous = earlier_version(list(photos.values()), earlier)
     relations = Relations(list(photos.values()), settings, findings)
     splitter = Splitter(photos, relations, previous, findings)
@@ -97,6 +93,8 @@ def prepare(source: str, earlier: Iterable[Dataset] = ()) -> Prepared:
         buffer=samples(splitter.buffer),
         unlabeled=samples(unlabeled),
         withheld=samples(withheld),
+        bit_depth=bit_depth,
+        color=in_color([photos[name] for name in splitter.train]),
     )
     audit(dataset, relations, findings)
     if findings.failed:
@@ -104,7 +102,7 @@ def prepare(source: str, earlier: Iterable[Dataset] = ()) -> Prepared:
 
     readers: dict[File, tuple[str, Callable[[], bytes]]] = {
         **{mask.file: (each.title, partial(converter.png, each)) for each, mask in converted.items()},
-        **{photo.file: (photo.name, partial(read_file, photo.entry.path)) for photo in photos.values()},
+        **{photo.file: (photo.name, photo.read) for photo in photos.values()},
     }
     return Prepared(
         dataset.model_copy(update={"findings": tuple(findings.items)}),
@@ -142,4 +140,13 @@ def _legend(
 
 
 def _sample(photo: Photo, masks: dict[str, Mask], run: str) -> Sample:
-    return Sample(name=photo.name, image=photo.file, width=photo.width, height=photo.height, masks=masks, run=run)
+    original = photo.checksum if photo.bit_depth else None
+    return Sample(
+        name=photo.name,
+        image=photo.file,
+        width=photo.width,
+        height=photo.height,
+        masks=masks,
+        run=run,
+        original=original,
+    )

@@ -99,6 +99,7 @@ class Settings(_Written):
     unlabeled: _Texts = ()
     videos: Annotated[tuple[Video, ...], BeforeValidator(_several)] = ()
     skip: _Texts = ()
+    bit_depth: int | None = Field(None, ge=8, le=16)
     mask_orientation: Literal["upright", "stored"] = "upright"
     unannotated: Literal["background", "unlabeled"] | None = None
     boxes: Literal["fill", "ignore"] = "fill"

@@ -4,14 +4,13 @@ import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 
-from vinebench.data.cvat_archive import cvat_archive
+from vinebench.data.cvat_archive import cvat_archive, file_names
 from vinebench.data.dataset import Sample
 from vinebench.errors import UserError
-from vinebench.inference.inputs import distinct_stems
 from vinebench.media.images import decode_image, natural_order
 from vinebench.media.mask_files import decode_mask
 from vinebench.output_folder import OutputFolder
@@ -79,7 +78,7 @@ def suggest(
         if len(candidates) % 50 == 0:
             say(f"{len(candidates)} of {len(pool)} frames.")
     picks = spread(candidates, count)
-    files = dict(zip(_file_names([pick.sample for pick in picks]), picks, strict=True))
+    files = dict(zip(file_names([pick.sample for pick in picks]), picks, strict=True))
     rows: list[list[Cell]] = [[name, pick.sample.name, pick.video, pick.disagreement] for name, pick in files.items()]
     note = f"Disagreement is the percentage of pixels that differ when comparing {compared}."
     table = Table("Frames to label next", ["image", "source", "video", "disagreement"], rows, note)
@@ -144,10 +143,3 @@ def spread(candidates: Sequence[Suggestion], count: int) -> list[Suggestion]:
         taken[frames] += 1
         picks.append(candidates[best])
     return picks
-
-
-def _file_names(samples: Sequence[Sample]) -> list[str]:
-    """CVAT pairs masks with images by stem, and an upload from a browser loses the folders."""
-    paths = [PurePosixPath(" ".join(sample.name.split())) for sample in samples]
-    stems = distinct_stems([path.name for path in paths])
-    return [stem + path.suffix for stem, path in zip(stems, paths, strict=True)]

@@ -16,6 +16,8 @@ from vinebench.errors import UserError
 
 VOC_VOID = 0xC0E0E0
 """Packed. Pascal VOC outlines objects in this colour, to be ignored."""
+IGNORED_LABEL = "__ignore__"
+"""In any labelling tool, what has this label is ignored."""
 
 MaskEncoding = Literal["values", "colors", "shades"]
 """Exact values; the nearest class colour; or the nearest class value, in grey masks that were smoothed."""

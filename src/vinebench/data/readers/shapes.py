@@ -11,14 +11,13 @@ from pycocotools import mask as coco_mask
 from vinebench.data.discovery.files import DatasetFiles
 from vinebench.data.findings import Findings, listed, printable
 from vinebench.data.masks.classes import BACKGROUND
-from vinebench.data.masks.legend import LegendEntry
+from vinebench.data.masks.legend import IGNORED_LABEL, LegendEntry
 from vinebench.data.masks.raw import RawMask
 from vinebench.data.readers.annotations import Annotation, AnnotationSet, by_name
 from vinebench.errors import UserError
 from vinebench.media.images import MAX_PIXELS
 from vinebench.text import counted, fold
 
-IGNORED_LABEL = "__ignore__"
 _VOID = 65535
 
 Patch = tuple[int, int, np.ndarray]

@@ -20,9 +20,9 @@ _TITLES = {"train": "training", "val": "validation", "test": "test"}
 
 def earlier_version(photos: Sequence[Photo], datasets: Iterable[Dataset]) -> Dataset | None:
     """The first that shares half of its labelled images with these, or half of these with them."""
-    ours = {photo.file for photo in photos if photo.entry.annotations}
+    ours = {photo.checksum for photo in photos if photo.entry.annotations}
     for dataset in datasets:
-        theirs = {sample.image for sample in labelled_samples(dataset)}
+        theirs = {sample.checksum for sample in labelled_samples(dataset)}
         if ours and 2 * len(ours & theirs) >= min(len(ours), len(theirs)):
             return dataset
     return None
@@ -142,14 +142,14 @@ class Splitter:
 
     def _found_again(self, samples: Sequence[Sample]) -> set[str]:
         """By content, since files get renamed, or else by name, since they get saved again."""
-        by_file = {self.photos[name].file: name for name in reversed(self.train)}
+        by_file = {self.photos[name].checksum: name for name in reversed(self.train)}
         present = set(self.train)
         same = set()
         for sample in samples:
-            if sample.name in present and self.photos[sample.name].file == sample.image:
+            if sample.name in present and self.photos[sample.name].checksum == sample.checksum:
                 same.add(sample.name)
-            elif sample.image in by_file or sample.name in present:
-                same.add(by_file.get(sample.image, sample.name))
+            elif sample.checksum in by_file or sample.name in present:
+                same.add(by_file.get(sample.checksum, sample.name))
         return same
 
     def _count(self, names: Iterable[str], labelset: str) -> int:
