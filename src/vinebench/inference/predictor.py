@@ -9,7 +9,6 @@ from PIL import Image, ImageOps
 from vinebench.errors import UserError, choose
 from vinebench.inference.package import ModelInfo
 from vinebench.inference.runtimes import RUNTIMES
-from vinebench.inference.tiled import segment_in_tiles
 from vinebench.media.frames import read_image
 from vinebench.media.images import to_rgb
 
@@ -45,7 +44,7 @@ class Predictor:
 
     def __call__(self, picture: Picture) -> np.ndarray:
         """Bytes shaped (height, width)."""
-        return segment_in_tiles(self.infer, self.info.geometry, _pixels(picture))
+        return self.info.geometry.predict(_pixels(picture), self.infer)[0]
 
     def cover(self, mask: np.ndarray) -> dict[str, float]:
         """Each class's share of a mask, in percent."""

@@ -3,8 +3,10 @@
 import platform
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +25,8 @@ class Runtime:
     start: Callable[[Path, int | None], Infer]
     suits_machine: Callable[[], bool] = lambda: True
     device: str = "cpu"
+    exact: bool = True
+    """Whether it computes in float32, so that a study's scores hold for it. Only an export checks the others."""
 
     def load(self, folder: Path, threads: int | None = None) -> Infer:
         """`threads` defaults to one for each core."""
@@ -84,10 +88,24 @@ RUNTIMES = {
         "ONNX Runtime CUDA", ONNX_FILE, partial(_onnx_runtime, "CUDAExecutionProvider"), _has_cuda, device="cuda"
     ),
     "openvino": Runtime("OpenVINO", ONNX_FILE, partial(_openvino, "f32")),
-    "bf16": Runtime("OpenVINO BF16", ONNX_FILE, partial(_openvino, "bf16"), _has_bfloat16),
-    "int8": Runtime("OpenVINO INT8", INT8_FILE, partial(_openvino, None), _is_x86),
+    "bf16": Runtime("OpenVINO BF16", ONNX_FILE, partial(_openvino, "bf16"), _has_bfloat16, exact=False),
+    "int8": Runtime("OpenVINO INT8", INT8_FILE, partial(_openvino, None), _is_x86, exact=False),
 }
 
 
 def usable_runtimes(device: str) -> list[str]:
     return [name for name, runtime in RUNTIMES.items() if runtime.device == device and runtime.suits_machine()]
+
+
+def is_exact(title: str) -> bool:
+    """Returns whether a study's scores hold for the runtime that a stored timing names."""
+    return title == "PyTorch" or any(runtime.exact for runtime in RUNTIMES.values() if runtime.title == title)
+
+
+def installed_packages() -> tuple[str, ...]:
+    """Returns `name==version` for each installed package that decides which runtimes work, without importing any."""
+    found = []
+    for name in ("nncf", "onnxruntime", "onnxruntime-gpu", "onnxscript", "openvino", "tensorrt"):
+        with suppress(metadata.PackageNotFoundError):
+            found.append(f"{name}=={metadata.version(name)}")
+    return tuple(found)

@@ -12,7 +12,6 @@ from vinebench.data.dataset import Sample
 from vinebench.errors import UserError
 from vinebench.inference.package import Measurement, ModelInfo
 from vinebench.inference.runtimes import ONNX_FILE, RUNTIMES, Infer, usable_runtimes
-from vinebench.inference.tiled import segment_in_tiles
 from vinebench.media.images import decode_image
 from vinebench.media.mask_files import decode_mask
 from vinebench.media.tiling import Geometry
@@ -109,7 +108,7 @@ class Builder:
         infer = self._load(runtime)
         matrices = []
         for sample in samples:
-            mask = segment_in_tiles(infer, self._geometry, decode_image(self._store.fetch(sample.image)))
+            [mask] = self._geometry.predict(decode_image(self._store.fetch(sample.image)), infer)
             truth = decode_mask(self._store.fetch(sample.masks[self._trial.slot.labelset].file))
             matrices.append(metrics.confusion(truth, mask, len(self._results.dataset.classes)))
         return metrics.score(np.stack(matrices))
@@ -187,5 +186,5 @@ def partition_of(results: Results, trial: Trial) -> Partition:
 
 def tiles_per_image(partition: Partition, geometry: Geometry) -> int:
     """For a typical training image."""
-    counts = sorted(len(list(geometry.tiles(sample.height, sample.width))) for sample in partition.train)
+    counts = sorted(geometry.tile_count(sample.height, sample.width) for sample in partition.train)
     return counts[(len(counts) - 1) // 2]
