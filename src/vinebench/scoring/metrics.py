@@ -1,5 +1,6 @@
 """Every score, as a percentage, from one confusion matrix per image (rows: truth, columns: prediction)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,92 @@ import numpy as np
 from vinebench.data.dataset import IGNORE
 
 Metric = str
-METRICS: tuple[Metric, ...] = ("msa", "miou", "dice", "pixel_accuracy", "complement_accuracy")
+"""A key of `METRICS`."""
+
+
+class PixelCounts:
+    """What every metric is computed from. Leading axes are kept, so many trials can be scored at once."""
+
+    def __init__(self, image_hits: np.ndarray, image_true: np.ndarray, image_predicted: np.ndarray) -> None:
+        """Each is shaped (..., images, classes). `hits`, `true` and `predicted` are their sums over the images."""
+        self.image_hits, self.image_true, self.image_predicted = image_hits, image_true, image_predicted
+        self.hits, self.true, self.predicted = (
+            each.sum(axis=-2, dtype=np.int64) for each in (image_hits, image_true, image_predicted)
+        )
+
+    @classmethod
+    def of(cls, matrices: np.ndarray) -> "PixelCounts":
+        """Returns the counts in confusion matrices that are shaped (..., images, classes, classes)."""
+        hits = np.diagonal(matrices, axis1=-2, axis2=-1)
+        return cls(hits, matrices.sum(axis=-1, dtype=np.int64), matrices.sum(axis=-2, dtype=np.int64))
+
+    def of_images(self, images: np.ndarray) -> "PixelCounts":
+        """Returns the counts of the images that an array of indices, or of booleans, picks."""
+        return PixelCounts(*(each[..., images, :] for each in (self.image_hits, self.image_true, self.image_predicted)))
+
+
+@dataclass(frozen=True)
+class MetricDefinition:
+    title: str
+    meaning: str
+    formula: Callable[[PixelCounts], np.ndarray]
+    """Gives a score for each class if the metric has a `class_title`, and otherwise the total."""
+    class_title: str | None = None
+    """What one class's score is called. The total is then the mean of the classes."""
+    selects: bool = True
+    """Whether a study may name it in `select_by`."""
+
+    @property
+    def per_class(self) -> bool:
+        return self.class_title is not None
+
+    def of_classes(self, counts: PixelCounts) -> np.ndarray:
+        """Returns the scores of a per-class metric, shaped (..., classes). A class that no mask holds has NaN."""
+        return np.where(counts.true > 0, self.formula(counts), np.nan)
+
+    def total(self, counts: PixelCounts) -> np.ndarray:
+        return _mean(self.of_classes(counts), axis=-1) if self.per_class else self.formula(counts)
+
+
+def _iou(counts: PixelCounts) -> np.ndarray:
+    return _percent(counts.hits, counts.true + counts.predicted - counts.hits)
+
+
+METRICS: dict[Metric, MetricDefinition] = {
+    "msa": MetricDefinition(
+        "MSA",
+        "Mean segmentation accuracy is the share of a class's pixels that were found, averaged over the images that "
+        "hold the class. The total is the mean of the classes. It does not punish a class for being over-painted.",
+        lambda counts: _mean(_percent(counts.image_hits, counts.image_true), axis=-2),
+        class_title="MSA",
+    ),
+    "miou": MetricDefinition(
+        "mIoU",
+        "Intersection over union of a class's predicted and true pixels, pooled over the images. The total is the "
+        "mean of the classes.",
+        _iou,
+        class_title="IoU",
+    ),
+    "dice": MetricDefinition(
+        "Dice",
+        "Twice the intersection of a class's predicted and true pixels, over the sum of their areas, pooled over "
+        "the images. The total is the mean of the classes.",
+        lambda counts: _percent(2 * counts.hits, counts.true + counts.predicted),
+        class_title="Dice",
+    ),
+    "pixel_accuracy": MetricDefinition(
+        "Pixel accuracy",
+        "The share of all pixels that are right. Large classes dominate it. It has no per-class form.",
+        lambda counts: _percent(counts.hits.sum(axis=-1), counts.true.sum(axis=-1)),
+    ),
+    "complement_accuracy": MetricDefinition(
+        "Complement accuracy",
+        "Accuracy on the pixels whose label is not the class, so it says little about the class itself. It is here "
+        "for comparison with the vineyard paper. The total is the mean of the classes.",
+        lambda counts: _percent(*(each.sum(axis=-1, keepdims=True) - each for each in (counts.hits, counts.true))),
+        class_title="complement accuracy",
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -16,10 +102,10 @@ class Scores:
 
     total: dict[Metric, float]
     per_class: dict[Metric, np.ndarray]
-    """In class order. Pixel accuracy has no per-class form."""
+    """In class order, for the metrics that have a per-class form."""
 
     def to_json(self, class_names: list[str]) -> dict[str, object]:
-        """The totals, and `per_class` as class → metric → score, with None for NaN."""
+        """Returns the totals, and `per_class` as class → metric → score, with None for NaN."""
         per_class = {
             name: {metric: _or_none(values[index]) for metric, values in self.per_class.items()}
             for index, name in enumerate(class_names)
@@ -28,33 +114,20 @@ class Scores:
 
 
 def confusion(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
-    """The matrix of one image, without its ignored pixels."""
+    """Returns the confusion matrix of one image, without its ignored pixels."""
     scored = truth != IGNORE
     pairs = truth[scored].astype(np.int32) * classes + predicted[scored]
     return np.bincount(pairs, minlength=classes * classes).reshape(classes, classes)
 
 
 def score(matrices: np.ndarray) -> Scores:
-    """Scores of a stack of matrices, shaped (images, classes, classes).
+    """Returns the scores of a stack of confusion matrices, shaped (images, classes, classes).
 
-    `msa` is Equation 1 of the paper: a class's recall in each image that holds it, averaged over those images. The
-    others pool all pixels. A class that the truth never holds has no score; predicting it costs the true class.
+    A class that the truth never holds has no score. Predicting it lowers the score of the true class.
     """
-    hits = np.diagonal(matrices, axis1=1, axis2=2)
-    true = matrices.sum(axis=2, dtype=np.int64)
-    all_hits, all_true = hits.sum(axis=0, dtype=np.int64), true.sum(axis=0)
-    all_predicted = matrices.sum(axis=(0, 1), dtype=np.int64)
-    per_class: dict[Metric, np.ndarray] = {
-        "msa": _mean(_percent(hits, true)),
-        "miou": _percent(all_hits, all_true + all_predicted - all_hits),
-        "dice": _percent(2 * all_hits, all_true + all_predicted),
-        "complement_accuracy": _percent(all_hits.sum() - all_hits, all_true.sum() - all_true),
-    }
-    for values in per_class.values():
-        values[all_true == 0] = np.nan
-    total = {metric: float(_mean(values)) for metric, values in per_class.items()}
-    total["pixel_accuracy"] = float(_percent(all_hits.sum(), all_true.sum()))
-    return Scores({metric: total[metric] for metric in METRICS}, per_class)
+    counts = PixelCounts.of(matrices)
+    total = {name: float(metric.total(counts)) for name, metric in METRICS.items()}
+    return Scores(total, {name: metric.of_classes(counts) for name, metric in METRICS.items() if metric.per_class})
 
 
 def _percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
@@ -62,10 +135,10 @@ def _percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
         return 100.0 * part / whole
 
 
-def _mean(values: np.ndarray) -> np.ndarray:
-    """`np.nanmean` over the first axis, without its warning when all are NaN."""
+def _mean(values: np.ndarray, axis: int) -> np.ndarray:
+    """Returns `np.nanmean` without its warning when all are NaN."""
     with np.errstate(invalid="ignore"):
-        return np.nansum(values, axis=0) / (~np.isnan(values)).sum(axis=0)
+        return np.nansum(values, axis=axis) / (~np.isnan(values)).sum(axis=axis)
 
 
 def _or_none(value: float) -> float | None:

@@ -1,13 +1,17 @@
 """A study as it stands in the store: its trials, their states and their scores."""
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, TypeVar
+from statistics import fmean
+from typing import Literal, Self, TypeVar
+
+import numpy as np
 
 from vinebench.data.dataset import Dataset
-from vinebench.scoring import metrics
+from vinebench.scoring import caveats, metrics, readiness
+from vinebench.scoring.merit import merit, missed_by_any
 from vinebench.store.ledger import Ledger
 from vinebench.store.manifest import Manifest, Revision, Slot, TrialSteps
 from vinebench.store.records import (
@@ -21,6 +25,7 @@ from vinebench.store.records import (
     TrainRecord,
 )
 from vinebench.store.settings import StoredStudy
+from vinebench.study.partition import DataSource, Partition
 
 Status = Literal["done", "running", "pending", "failed"]
 R = TypeVar("R", bound=Record)
@@ -37,6 +42,8 @@ class Trial:
     """Why it failed."""
     progress: float = 0.0
     """Of its training, from 0 to 1."""
+    folds: tuple["Trial", ...] = ()
+    """The same model, method and seed, trained once for each fold. It is done only when they are."""
 
     @cached_property
     def id(self) -> str:
@@ -48,11 +55,43 @@ class Trial:
 
     @cached_property
     def val(self) -> metrics.Scores | None:
+        """The scores that rank it. With folds, they pool the folds' validation images, and wait for every fold."""
+        if not self.folds:
+            return self.own_val
+        matrices = [fold.train.val for fold in self.folds if fold.train]
+        return metrics.score(np.concatenate(matrices)) if len(matrices) == len(self.folds) else None
+
+    @cached_property
+    def own_val(self) -> metrics.Scores | None:
+        """The scores of its own weights on its own validation images. Without folds, this is `val`."""
         return metrics.score(self.train.val) if self.train else None
 
     @cached_property
     def test(self) -> metrics.Scores | None:
         return metrics.score(self.score.test) if self.score else None
+
+    @cached_property
+    def missed_classes(self) -> list[int]:
+        """The indices of the classes that it hardly finds on validation."""
+        return missed_by_any(self.val, self.own_val)
+
+    @property
+    def still_rising(self) -> bool:
+        """Whether its validation score was still rising when training ended."""
+        return self.train is not None and readiness.still_rising(self.train)
+
+    def with_folds(self, folds: Sequence["Trial"]) -> "Trial":
+        """Returns the trial with its folds, and with the status and progress of them all."""
+        statuses = {each.status for each in (self, *folds)}
+        precedence: tuple[Status, ...] = ("failed", "running", "pending", "done")
+        fold_causes = (f"Fold {fold.slot.fold} failed: {fold.cause}" for fold in folds if fold.cause)
+        return replace(
+            self,
+            folds=tuple(folds),
+            status=next(status for status in precedence if status in statuses),
+            cause=self.cause or next(fold_causes, None),
+            progress=fmean(each.progress for each in (self, *folds)),
+        )
 
 
 @dataclass(frozen=True)
@@ -61,47 +100,90 @@ class Results:
     revision: Revision
     dataset: Dataset
     trials: tuple[Trial, ...]
+    """The main trials: on all labels, each with its folds inside it."""
     timings: tuple[TimeRecord, ...]
+    label_trials: tuple[Trial, ...] = ()
+    """The trials on subsets of the labels. They have no folds."""
+
+    @classmethod
+    def of(
+        cls,
+        manifest: Manifest,
+        revision: Revision,
+        dataset: Dataset,
+        trials: Sequence[Trial],
+        timings: Iterable[TimeRecord],
+    ) -> Self:
+        """Sorts one trial for each of the revision's slots into main trials, their folds and label trials."""
+        folds = defaultdict(list)
+        for trial in trials:
+            if trial.slot.fold:
+                folds[trial.slot.model_copy(update={"fold": None})].append(trial)
+        # An earlier revision lacks the folds that a later one still uses, and a part of them cannot be pooled.
+        main = tuple(
+            trial.with_folds(folds[trial.slot]) if len(folds[trial.slot]) == revision.study.folds else trial
+            for trial in trials
+            if trial.slot.is_main
+        )
+        return cls(manifest, revision, dataset, main, tuple(timings), tuple(t for t in trials if t.slot.labels))
+
+    @cached_property
+    def study(self) -> StoredStudy:
+        """Its settings. A `select_by` metric from a newer version is replaced with mIoU, as a caveat says."""
+        study = self.revision.study
+        return study if study.select_by in metrics.METRICS else study.model_copy(update={"select_by": "miou"})
 
     @property
-    def study(self) -> StoredStudy:
-        return self.revision.study
+    def every_trial(self) -> list[Trial]:
+        """The main trials, each followed by its folds, and then the label trials."""
+        return [*(each for trial in self.trials for each in (trial, *trial.folds)), *self.label_trials]
 
     @cached_property
     def caveats(self) -> list[str]:
         """What must be said wherever these scores are shown."""
-        notes = []
-        if self.revision.dataset != self.manifest.current.dataset:
-            notes.append(f"From earlier data, last run on {self.revision.updated:%Y-%m-%d}.")
-        elif self.revision is not self.manifest.current:
-            notes.append(f"From earlier settings, last run on {self.revision.updated:%Y-%m-%d}.")
-        if self.study.selected_on_test:
-            notes.append("Selected on the test set, as in the paper: these scores are optimistic.")
-        if self.dataset.synthetic:
-            notes.append("Synthetic data: these scores say nothing about real images.")
-        if random := [model.name for model in self.study.models if not self.study.is_pretrained(model)]:
-            notes.append(f"{self._named(random)} started from random weights.")
-        if refitted := [model.name for model in self.study.models if self.study.recipe_of(model).refit]:
-            notes.append(f"{self._named(refitted)} also trained on the validation images, after being scored on them.")
-        return notes
+        return [*self.study_caveats, *caveats.about_backbones(self.revision)]
 
-    def _named(self, models: list[str]) -> str:
-        return "All models" if len(models) == len(self.study.models) > 1 else ", ".join(models)
+    @cached_property
+    def study_caveats(self) -> list[str]:
+        """The caveats that follow from the data and the settings, for rows that name their own weights."""
+        return list(caveats.about_study(self.manifest, self.revision, self.dataset))
 
     def ranked(self, labelset: str, class_index: int | None = None) -> list[Trial]:
-        """The finished trials of a label set, best first on validation, overall or for one class."""
-        metric = self.study.select_by
+        """Returns the finished main trials of a label set, best first on validation, overall or for one class.
 
-        def merit(trial: Trial) -> float:
+        A trial that misses a class comes after all that do not.
+        """
+
+        def key(trial: Trial) -> tuple[float, ...]:
             assert trial.val is not None
-            if class_index is None:
-                value = trial.val.total[metric]
-            else:
-                value = trial.val.per_class.get(metric, trial.val.per_class["miou"])[class_index]
-            return -math.inf if math.isnan(value) else value
+            return merit(trial.val, self.study.select_by, trial.missed_classes, class_index)
 
         done = [trial for trial in self.trials if trial.status == "done" and trial.slot.labelset == labelset]
-        return sorted(done, key=merit, reverse=True)
+        return sorted(done, key=key, reverse=True)
+
+    def not_ready(self, trial: Trial) -> str | None:
+        """Returns why a trained model is not ready for use and what to do, or None if nothing is wrong."""
+        return not_ready(trial, self.dataset.class_names)
+
+    def timings_of(self, model: str) -> list[TimeRecord]:
+        """Returns the timings of a model or variant, as `Slot.model` names it: one for each kind of hardware."""
+        if not self.revision.timings_by_model:
+            return [record for record in self.timings if record.model == model]
+        return [record for record in self.timings if record.id in self.revision.timings_by_model.get(model, ())]
+
+    def partition(self, trial: Trial) -> Partition:
+        """Returns the images that a trial was trained, validated and tested on, in the order of its matrices."""
+        revision = self.revision
+        source = DataSource.of(trial.slot, revision.dataset, revision.study.protocol, revision.images)
+        return source.partition(self.dataset)
+
+
+def not_ready(trial: Trial, class_names: Sequence[str]) -> str | None:
+    """Returns why a trained model is not ready for use and what to do, or None if nothing is wrong."""
+    if not (train := trial.train):
+        return None
+    steps = (train.recipe and train.recipe.steps) or max((point.step for point in train.curve), default=train.best_step)
+    return readiness.advice([class_names[index] for index in trial.missed_classes], trial.still_rising, steps)
 
 
 class ResultsReader:
@@ -119,9 +201,10 @@ class ResultsReader:
         return self._results(manifest, manifest.current)
 
     def read_earlier(self) -> list[Results]:
-        """Finished trials that later runs dropped or replaced, newest first."""
+        """Returns the finished trials that later runs dropped or replaced, newest first."""
         manifest = self._ledger.manifest(self._study)
-        return [self._results(manifest, revision) for revision in manifest.earlier]
+        earlier = (self._results(manifest, revision) for revision in manifest.earlier)
+        return [results for results in earlier if results.trials or results.label_trials]
 
     def _results(self, manifest: Manifest, revision: Revision) -> Results:
         if revision.dataset not in self._datasets:
@@ -133,7 +216,7 @@ class ResultsReader:
         trials = tuple(self._done.get(s) or trial_of(s, self._records, failures, running) for s in revision.trials)
         self._done |= {trial.steps: trial for trial in trials if trial.status == "done"}
         timings = tuple(filter(None, (find(self._records, step, TimeRecord) for step in revision.timings)))
-        return Results(manifest, revision, self._datasets[revision.dataset], trials, timings)
+        return Results.of(manifest, revision, self._datasets[revision.dataset], trials, timings)
 
 
 def find(records: Mapping[str, AnyRecord], step_id: str | None, kind: type[R]) -> R | None:

@@ -6,7 +6,9 @@ with a method that this version lacks still opens.
 
 from typing import Any
 
-from vinebench.values import StoredValue
+from pydantic import SkipValidation
+
+from vinebench.values import StoredValue, added_field
 
 _FORMAT_1_PAPER_RECIPE = {
     "schedule": "paper",
@@ -21,17 +23,20 @@ _FORMAT_1_PAPER_RECIPE = {
 
 
 class StoredRecipe(StoredValue):
-    """Each default is what a missing key meant when format 1 was released. `model_dump` gives the other keys too."""
+    """Each default is what a missing key meant when format 1 was released. `model_dump` gives the other keys too.
 
-    schedule: str = "cosine"
-    steps: int | None = None
-    batch_size: int = 4
-    crop: int | None = 288
-    image_side: int = 1024
-    magnify: float = 1.0
-    dice_weight: float = 1.0
-    freeze: float = 0.0
-    refit: float = 0.0
+    Values are not checked, because a newer version may allow more, such as a word in place of a number.
+    """
+
+    schedule: SkipValidation[str] = "cosine"
+    steps: SkipValidation[int | None] = None
+    batch_size: SkipValidation[int] = 4
+    crop: SkipValidation[int | None] = 288
+    image_side: SkipValidation[int] = 1024
+    magnify: SkipValidation[float] = 1.0
+    dice_weight: SkipValidation[float] = 1.0
+    freeze: SkipValidation[float] = 0.0
+    refit: SkipValidation[float] = 0.0
 
 
 class StoredModel(StoredValue):
@@ -39,12 +44,25 @@ class StoredModel(StoredValue):
     pretrained: bool | None = None
     recipe: dict[str, Any] = {}
     """The settings that differ from the study's recipe."""
+    variant_of: str | None = added_field(None)
+
+    @property
+    def network(self) -> str:
+        """The `architecture:backbone` that it is built from."""
+        return self.variant_of or self.name
+
+    @property
+    def has_backbone(self) -> bool:
+        return ":" in self.network
 
 
 class StoredStudy(StoredValue):
     name: str
     data: str
     models: tuple[StoredModel, ...]
+    """Each variant and each teacher is one."""
+    teachers: tuple[str, ...] = added_field(())
+    """The names of those models that have only `plain` trials, and teach the others."""
     methods: tuple[str, ...]
     plain_only: tuple[str, ...] = ()
     seeds: tuple[int, ...]
@@ -53,6 +71,9 @@ class StoredStudy(StoredValue):
     protocol: str
     select_by: str
     time_inference: bool
+    folds: int | None = added_field(None)
+    labels: tuple[int, ...] = added_field(())
+    """The sizes of the label subsets. The main trials, on all labels, come on top of them."""
 
     @property
     def selected_on_test(self) -> bool:

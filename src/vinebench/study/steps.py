@@ -1,47 +1,18 @@
 """The steps of a study. A step's id hashes what can change its result, and nothing else."""
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from pydantic import Field
 
-from vinebench.data.dataset import Dataset, Sample
 from vinebench.media.tiling import Geometry
 from vinebench.scoring.metrics import Metric
 from vinebench.store.records import Hardware
 from vinebench.study.methods import ObjectiveName
+from vinebench.study.partition import DataSource as DataSource
+from vinebench.study.partition import Partition as Partition
 from vinebench.study.recipe import Recipe
 from vinebench.values import Value, digest
-
-
-@dataclass(frozen=True)
-class Partition:
-    """The images that play each part, for one label set."""
-
-    train: list[Sample]
-    val: list[Sample]
-    test: list[Sample]
-    pool: list[Sample]
-
-
-class DataSource(Value):
-    """Where a step finds its images. Its id hashes the part that it reads, and not this."""
-
-    dataset: str
-    labelset: str
-    protocol: Literal["default", "paper"]
-
-    def partition(self, dataset: Dataset) -> Partition:
-        train, val, test = (dataset.labelled(split, self.labelset) for split in ("train", "val", "test"))
-        if self.protocol == "default":
-            return Partition(train, val, test, list(dataset.unlabeled))
-        buffer = [sample for sample in dataset.buffer if self.labelset in sample.masks]
-        everything = sorted([*train, *val, *buffer], key=lambda sample: sample.name)
-        return Partition(everything, test, test, [*dataset.unlabeled, *dataset.withheld])
-
-    def fingerprint(self, samples: list[Sample]) -> str:
-        return digest([(sample.image.sha256, sample.masks[self.labelset].digest) for sample in samples])
 
 
 class Step(Value):

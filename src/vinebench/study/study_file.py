@@ -99,7 +99,7 @@ class Study(Value):
     pretrained: bool = True
     recipe: Recipe = Recipe()
     protocol: Literal["default", "paper"] = "default"
-    select_by: Annotated[Metric, _one_of("metric", METRICS)] = "miou"
+    select_by: Annotated[Metric, _one_of("metric", [name for name, each in METRICS.items() if each.selects])] = "miou"
     time_inference: bool = True
     resources: Resources = Resources()
     workers_per_trial: int = Field(1, ge=1, le=64)
