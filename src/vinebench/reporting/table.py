@@ -1,24 +1,47 @@
-"""A table, and its forms for the terminal, CSV, Markdown, LaTeX and HTML. In each, users' text stays text."""
+"""A table, and its forms for pandas, the terminal, CSV, Markdown, LaTeX and HTML. In each, users' text stays text.
 
-import csv
-import io
+pandas takes longer to import than most commands take to run, so the terminal's form does without it.
+"""
+
 import math
 import re
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+import statistics
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from html import escape
+from types import NoneType
+from typing import TYPE_CHECKING
 
 from rich.cells import cell_len, set_cell_size
 
+from vinebench.reporting import latex
 from vinebench.text import Cell, csv_cell, one_line
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Gain(float):
-    """Shown with its sign."""
+    """A difference between scores, which is shown with its sign."""
 
 
 class Precise(float):
-    """Shown to three significant digits, as suits a p-value or a score of unknown scale."""
+    """A number that is shown to three significant digits, as suits a p-value or a score of unknown scale."""
+
+
+class Mean(float):
+    """A mean over seeds or folds, which is shown with its standard deviation: `54.45 ± 6.58`."""
+
+    deviation: float = math.nan
+
+    @classmethod
+    def of(cls, values: Iterable[float]) -> "Mean":
+        """Returns the mean of the values that are not NaN. Their sample standard deviation needs two of them."""
+        known = [float(value) for value in values if not math.isnan(value)]
+        mean = cls(statistics.fmean(known) if known else math.nan)
+        if len(known) > 1:
+            mean.deviation = math.dist(known, [mean] * len(known)) / math.sqrt(len(known) - 1)
+        return mean
 
 
 @dataclass(frozen=True)
@@ -27,18 +50,38 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     note: str = ""
-    """How to read it."""
+    """How to read the table."""
     caveats: Sequence[str] = ()
-    """What must be said wherever it goes."""
+    """Warnings about the scores. Every form of the table carries them, even CSV."""
     marked: Collection[tuple[int, int]] = ()
     """The (row, column) of the cells that stand out: bold, or starred in the terminal."""
 
     @property
     def width(self) -> int:
-        """In a terminal's columns."""
+        """The number of terminal columns that the rows of `text` need."""
         return len(self.text().split("\n")[2])
 
+    def frame(self) -> "pd.DataFrame":
+        """Returns the cells at full precision, as a DataFrame.
+
+        A column of means is followed by one of their standard deviations, and the caveats fill a last column.
+        """
+        import pandas as pd
+
+        columns = []
+        for index, name in enumerate(self.columns):
+            cells = [row[index] for row in self.rows]
+            whole = any(type(cell) is int for cell in cells) and all(type(cell) in (int, NoneType) for cell in cells)
+            columns.append(pd.Series(cells, name=name, dtype="Int64" if whole else None))  # Or a gap makes 8 into 8.0.
+            deviations = [cell.deviation if isinstance(cell, Mean) else math.nan for cell in cells]
+            if not all(map(math.isnan, deviations)):
+                columns.append(pd.Series(deviations, name=f"{name} SD"))
+        if self.caveats:
+            columns.append(pd.Series([" ".join(self.caveats)] * len(self.rows), name="caveats"))
+        return pd.concat(columns, axis=1) if columns else pd.DataFrame()
+
     def text(self) -> str:
+        """Returns the table as aligned lines for a terminal."""
         head, *body = self._cells(one_line, "* {}".format)
         widths = [max(map(cell_len, column)) for column in zip(head, *body, strict=True)]
         numeric = self._numeric()
@@ -54,35 +97,32 @@ class Table:
         return "\n".join([one_line(self.title), *lines, *map(one_line, self._remarks())]) + "\n"
 
     def csv(self) -> str:
-        """Numbers at full precision. The caveats fill a last column, which keeps the file rectangular."""
-        heading, caveats = (["caveats"], [" ".join(self.caveats)]) if self.caveats else ([], [])
-        rows: list[list[Cell]] = [[*self.columns, *heading]]
-        rows += [[*row, *caveats] for row in self.rows]
-        output = io.StringIO()
-        csv.writer(output, lineterminator="\n").writerows([csv_cell(cell) for cell in row] for row in rows)
-        return output.getvalue()
+        """Returns `frame` as CSV, with text that a spreadsheet would run as a formula made harmless."""
+        rows = [[csv_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in self.rows]
+        frame = replace(self, rows=rows, caveats=list(map(csv_cell, self.caveats))).frame().rename(columns=csv_cell)
+        return frame.to_csv(index=False, lineterminator="\n")
 
     def markdown(self) -> str:
-        head, *body = self._cells(_markdown, "**{}**".format)
-        rule = ["---:" if right else "---" for right in self._numeric()]
-        grid = "\n".join(f"| {' | '.join(cells)} |" for cells in (head, rule, *body))
-        return "\n\n".join([f"**{_markdown(self.title)}**", grid, *map(_markdown, self._remarks())]) + "\n"
+        """Returns the title, a GitHub-flavoured table, and the remarks as paragraphs."""
+        import pandas as pd
+
+        head, *body = self._cells(_escape_markdown, "**{}**".format)
+        alignment = ["right" if right else "left" for right in self._numeric()] if body else None
+        grid = pd.DataFrame(body, columns=head).to_markdown(index=False, disable_numparse=True, colalign=alignment)
+        return "\n\n".join([f"**{_escape_markdown(self.title)}**", grid, *map(_escape_markdown, self._remarks())]) + "\n"
 
     def latex(self) -> str:
-        """Needs the `booktabs` package."""
-        head, *body = (" & ".join(cells) + r" \\" for cells in self._cells(latex, r"\textbf{{{}}}".format))
-        caption = latex(" ".join([f"{self.title}.", *self._remarks()]))
-        alignment = "".join("r" if right else "l" for right in self._numeric())
-        opening = [
-            r"\begin{table}",
-            r"\centering\small",
-            rf"\caption{{{caption}}}",
-            rf"\begin{{tabular}}{{{alignment}}}",
+        """Returns `table` environments that fit an A4 page. They need the `booktabs` package."""
+        head, *body = self._cells(one_line, str)
+        columns = [
+            latex.Column(heading, [row[index] for row in body], right, {row for row, at in self.marked if at == index})
+            for index, (heading, right) in enumerate(zip(head, self._numeric(), strict=True))
         ]
-        closing = [r"\end{tabular}", r"\end{table}", ""]
-        return "\n".join([*opening, r"\toprule", head, r"\midrule", *body, r"\bottomrule", *closing])
+        scores = (index for row in self.rows for index, cell in enumerate(row) if isinstance(cell, float))
+        return latex.floats(self.title, columns, min(scores, default=1), self.note, " ".join(self.caveats))
 
     def html(self) -> str:
+        """Returns a fragment for `style.css`, which scrolls sideways where it is wider than the page."""
         head, *body = self._cells(escape, "<mark>{}</mark>".format)
         classes = [' class="number"' if right else "" for right in self._numeric()]
 
@@ -104,7 +144,7 @@ class Table:
         return [not any(isinstance(row[index], str) for row in self.rows) for index in range(len(self.columns))]
 
     def _cells(self, quote: Callable[[str], str], mark: Callable[[str], str]) -> list[list[str]]:
-        """The heading and the rows, as text."""
+        """Returns the headings and then the rows, as quoted text."""
         body = [[quote(shown(cell)) for cell in row] for row in self.rows]
         for row, column in self.marked:
             body[row][column] = mark(body[row][column])
@@ -112,8 +152,11 @@ class Table:
 
 
 def shown(cell: Cell) -> str:
+    """Returns a cell as people read it: rounded, and with a dash for a missing value."""
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return "-"
+    if isinstance(cell, Mean) and not math.isnan(cell.deviation):
+        return f"{cell:.2f} ± {cell.deviation:.2f}"
     if isinstance(cell, Precise):
         return f"{cell:#.3g}" if abs(cell) < 10 else f"{cell:.2f}"
     if isinstance(cell, Gain):
@@ -121,18 +164,6 @@ def shown(cell: Cell) -> str:
     return f"{cell:.2f}" if isinstance(cell, float) else str(cell)
 
 
-def latex(text: str) -> str:
-    return one_line(text).translate(_LATEX)
-
-
-_LATEX = str.maketrans(
-    {character: rf"\{character}" for character in "&%$#_{}"}
-    | {character: f"{{{character}}}" for character in "[*"}  # At the start of a row, `\\` would take them as its own.
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "×": r"$\times$"}
-)
-
-
-def _markdown(text: str) -> str:
-    """An underscore inside a word is no emphasis, and is left alone."""
+def _escape_markdown(text: str) -> str:
+    """Escapes what Markdown would act on. An underscore inside a word is no emphasis, and is left alone."""
     return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
