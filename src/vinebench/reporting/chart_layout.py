@@ -49,11 +49,18 @@ def assemble(*layers: Layer, height: "float | alt.Step") -> Chart:
         finite = [row for row in rows if all(math.isfinite(v) for v in row.values() if isinstance(v, float))]
         if finite:
             drawn.append(marks.copy(deep=False))
-            drawn[-1].data = {"name": f"layer_{number}", "values": finite}  # Altair leaves named data in its layer.
+            drawn[-1].data = alt.InlineData(name=f"layer_{number}", values=finite)  # A name keeps it in its layer.
     if not drawn:
         return {"layer": []}
     size = {"width": "container", "height": height, "autosize": {"type": "fit-x", "contains": "padding"}}
     return alt.LayerChart(layer=drawn, background="transparent", config=_CONFIG, **size).to_dict(validate=False)
+
+
+def to_svg(chart: Chart, width: int) -> str:
+    """Draws a chart at this width in pixels, without a browser or a network."""
+    import vl_convert
+
+    return vl_convert.vegalite_to_svg(chart | {"width": width}, allowed_base_urls=[])
 
 
 def named_rows(field: str, row_height: int) -> tuple["alt.Y", "alt.Step"]:
@@ -64,7 +71,7 @@ def named_rows(field: str, row_height: int) -> tuple["alt.Y", "alt.Step"]:
     import altair as alt
 
     step = row_height + NAME_HEIGHT
-    above = {"bandPosition": 0, "labelAlign": "left", "labelBaseline": "bottom", "labelPadding": -2, "labelOffset": -2}
+    above = {"labelAlign": "left", "labelBaseline": "bottom", "labelPadding": -2, "labelOffset": -row_height / 2 - 2}
     axis = {**above, "labelLimit": {"expr": "width"}, "ticks": False, "domain": False, "zindex": 1}
     scale = {"type": "band", "paddingInner": NAME_HEIGHT / step, "paddingOuter": NAME_HEIGHT / step, "align": 0.8}
     return alt.Y(f"{field}:N", title=None, sort=None, axis=axis, scale=scale), alt.Step(step, **{"for": "position"})

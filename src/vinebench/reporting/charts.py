@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from rich.cells import cell_len
@@ -24,7 +25,6 @@ from vinebench.reporting.chart_layout import (
 )
 from vinebench.reporting.tables.ranking import OUTCOMES
 from vinebench.reporting.tables.speed import Timed, TradeOff
-from vinebench.scoring.model_comparison import ModelComparison
 from vinebench.stats.procedure import Procedure
 from vinebench.store.records import TrainRecord
 
@@ -94,7 +94,7 @@ def intervals(rows: Iterable[tuple[str, float, float | None, float | None, str]]
         | {"low": estimate if low is None else low, "high": estimate if high is None else high}
         for name, estimate, low, high, outcome in rows
     ]
-    colors = {"better": GREEN, "worse": ORANGE, "unclear": BLUE}
+    colors = {"better": GREEN, "worse": COLORS[5], "unclear": BLUE, "ahead": COLORS[4], "behind": ORANGE}
     verdicts = {dot["verdict"] for dot in dots}
     used = {verdict: colors.get(outcome, GREY) for outcome, verdict in OUTCOMES.items() if verdict in verdicts}
     y, height = named_rows("name", 12)
@@ -111,7 +111,7 @@ def intervals(rows: Iterable[tuple[str, float, float | None, float | None, str]]
     )
 
 
-def rivals(compared: ModelComparison, metric: str) -> Chart:
+def rivals(compared: Any, metric: str) -> Chart:
     rows = ((e.slot.model, e.difference, *(e.interval or (None, None)), e.outcome) for e in compared.rivals)
     return intervals(rows, f"Test {metric} less the chosen model's, in points")
 
@@ -133,7 +133,7 @@ def bars(rows: Iterable[tuple[str, str, float]], title: str) -> Chart:
 
 def times(pairs: Sequence[Timed]) -> Chart:
     """Draws each model's time for a whole image in each runtime."""
-    rows = ((pair.record.model, pair.timing.runtime, pair.image_ms) for pair in pairs)
+    rows = ((pair.model, pair.timing.runtime, pair.image_ms) for pair in pairs)
     return bars(rows, "Median time for one image, in ms")
 
 
@@ -147,7 +147,7 @@ def front(points: Sequence[TradeOff], score: str) -> Chart:
     if not points:
         return assemble(height=0)
     rows = [point._asdict() | {"kind": "On the front" if point.on_front else "Beaten on both"} for point in points]
-    leaders = [point for point in points if point.on_front]
+    leaders = sorted((point for point in points if point.on_front), key=lambda point: point.val)
     lowest, highest = min(point.val for point in points), max(point.val for point in points)
     span = max(1.0, highest - lowest)
     unit = span / 260  # The points of score in one pixel.
@@ -162,7 +162,9 @@ def front(points: Sequence[TradeOff], score: str) -> Chart:
     )
     margin = {"expr": f"min(0.6 * width, max(0, 0{needs}))"}  # The room that the names need, left of the time axis.
     scale = {"type": "log", "domain": [fastest, slowest], "nice": False, "range": [margin, {"expr": "width"}]}
-    x = alt.X("ms:Q", title="Median time for one image, in ms", scale=scale, axis={"format": "~g"})
+    x = alt.X(
+        "ms:Q", title="Median time for one image, in ms", scale=scale, axis={"format": ",~g", "titleAnchor": "end"}
+    )
 
     def at(field: str) -> "alt.Chart":
         return alt.Chart().encode(x=x, y=alt.Y(field, title=score, scale={"domain": [bottom, top], "nice": False}))
@@ -217,7 +219,7 @@ def curves(lines: Mapping[str, Sequence[tuple[int, float]]], title: str, best_st
     x = alt.X("step:Q", title="Optimiser step", axis={"tickMinStep": 1})
     base = alt.Chart().encode(
         x=x,
-        y=alt.Y("value:Q", title=title, scale={"zero": False, "padding": 12}),
+        y=alt.Y("value:Q", title=title, scale={"zero": False, "padding": 12, "nice": False}),
         color=alt.Color("line:N", scale={"domain": [name for name, line in lines.items() if line]}),
         tooltip=tooltips("line", step="d", value=".3f"),
     )

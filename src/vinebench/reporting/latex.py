@@ -65,7 +65,9 @@ class Column:
     @cached_property
     def width(self) -> float:
         rows = enumerate(self.lines, start=-1)
-        return 2 * _PADDING + max(_width(line) * (_BOLD if row in self.bold else 1) for row, each in rows for line in each)
+        return 2 * _PADDING + max(
+            _width(line) * (_BOLD if row in self.bold else 1) for row, each in rows for line in each
+        )
 
     def typeset(self, row: int) -> str:
         """Returns one cell as LaTeX. Row -1 is the heading."""
@@ -169,6 +171,7 @@ def _wrap(text: str, width: float) -> list[str]:
 def _width(text: str) -> float:
     """Estimates the width of typeset text, in points. It errs on the wide side."""
     return sum(
-        _LETTER_WIDTHS.get(letter) or (4.25 if letter.isdigit() else 6.7 if letter.isupper() else 4.75 * cell_len(letter))
+        _LETTER_WIDTHS.get(letter)
+        or (4.25 if letter.isdigit() else 6.7 if letter.isupper() else 4.75 * cell_len(letter))
         for letter in text
     )

@@ -1,6 +1,8 @@
 """The report: one self-contained HTML file, and its tables, figures and methods paragraph as files for a paper."""
 
+import textwrap
 from collections import Counter
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import cast
@@ -10,11 +12,12 @@ import vl_convert
 
 from vinebench.errors import choose
 from vinebench.output_folder import OutputFolder
-from vinebench.reporting import sections
+from vinebench.reporting import latex, sections
+from vinebench.reporting.chart_layout import to_svg
 from vinebench.reporting.methods_text import methods_paragraph
 from vinebench.reporting.sections import Figure, Part, Sentences
 from vinebench.reporting.summary import summarise
-from vinebench.reporting.table import Table, latex
+from vinebench.reporting.table import Table
 from vinebench.reporting.tables import paper as paper_tables
 from vinebench.reporting.tables import scores as score_tables
 from vinebench.reporting.tables import speed
@@ -26,6 +29,9 @@ from vinebench.text import counted
 
 REPORT = "report.html"
 _LEADERS = 30
+_WIDTHS = {"wide": 720, "narrow": 358}
+"""In pixels. The page holds each chart at both, since a chart that is scaled down to a phone cannot be read."""
+_FOOTER_LETTERS = 120
 
 
 def write_report(results: Results, folder: Path, metric: str | None = None) -> Path:
@@ -42,12 +48,11 @@ def report_files(analysis: Analysis, metric: Metric | None = None) -> dict[str, 
     content["Methods"].insert(0, Sentences([paragraph]))
     texts = {
         "methods.txt": paragraph + "\n",
-        "methods.tex": latex(paragraph) + "\n",
+        "methods.tex": latex.escape(paragraph) + "\n",
         "summary.json": summarise(analysis).model_dump_json(indent=2),
         "trials.csv": flat_table([results]).csv(),
     }
     binaries: dict[str, bytes] = {}
-    drawn: dict[int, str] = {}
     seen: Counter[str] = Counter()
     for part in (part for parts in content.values() for part in parts if not isinstance(part, Sentences)):
         stem = f"{'tables' if isinstance(part, Table) else 'figures'}/{sections.file_stem(part.title)}"
@@ -56,8 +61,7 @@ def report_files(analysis: Analysis, metric: Metric | None = None) -> dict[str, 
         if isinstance(part, Table):
             texts |= {f"{stem}.csv": part.csv(), f"{stem}.tex": part.latex()}
         else:
-            drawn[id(part)] = _svg(part, ())
-            texts[f"{stem}.svg"] = _svg(part, tuple(results.caveats)) if results.caveats else drawn[id(part)]
+            texts[f"{stem}.svg"] = _standalone_svg(part, results.caveats)
             binaries[f"{stem}.pdf"] = vl_convert.svg_to_pdf(texts[f"{stem}.svg"])
     done = sum(trial.status == "done" for trial in results.trials)
     template = (files("vinebench.reporting") / "report.html").read_text(encoding="utf-8")
@@ -67,7 +71,8 @@ def report_files(analysis: Analysis, metric: Metric | None = None) -> dict[str, 
         f"dataset. Last run on {results.revision.updated:%Y-%m-%d}.",
         style=sections.STYLE,
         sections={title: parts for title, parts in content.items() if parts},
-        svg=lambda figure: drawn[id(figure)],
+        svg=to_svg,
+        widths=_WIDTHS,
     )
     return {name: text.encode() for name, text in texts.items()} | binaries
 
@@ -101,8 +106,9 @@ def _content(analysis: Analysis, metric: Metric | None) -> dict[str, list[Part]]
     return content
 
 
-def _svg(figure: Figure, caveats: tuple[str, ...]) -> str:
-    """A figure that leaves the report takes the caveats with it."""
+def _standalone_svg(figure: Figure, caveats: Sequence[str]) -> str:
+    """Draws a figure for use outside the report: on white, and with the caveats below it."""
+    lines = [line for caveat in caveats for line in textwrap.wrap(caveat, _FOOTER_LETTERS)]
     style = {"orient": "bottom", "anchor": "start", "fontSize": 11, "fontWeight": "normal", "color": "#565c66"}
-    footer = {"title": {"text": [each[:160] for each in caveats], **style}} if caveats else {}
-    return vl_convert.vegalite_to_svg(figure.chart | footer, allowed_base_urls=[])
+    footer = {"title": {"text": lines, "frame": "bounds", **style}} if lines else {}
+    return to_svg(figure.chart | {"background": "white"} | footer, _WIDTHS["wide"])

@@ -109,7 +109,9 @@ class Table:
         head, *body = self._cells(_escape_markdown, "**{}**".format)
         alignment = ["right" if right else "left" for right in self._numeric()] if body else None
         grid = pd.DataFrame(body, columns=head).to_markdown(index=False, disable_numparse=True, colalign=alignment)
-        return "\n\n".join([f"**{_escape_markdown(self.title)}**", grid, *map(_escape_markdown, self._remarks())]) + "\n"
+        return (
+            "\n\n".join([f"**{_escape_markdown(self.title)}**", grid, *map(_escape_markdown, self._remarks())]) + "\n"
+        )
 
     def latex(self) -> str:
         """Returns `table` environments that fit an A4 page. They need the `booktabs` package."""
