@@ -27,7 +27,7 @@ def test_the_page_is_self_contained_and_names_stay_text(report):
     assert all(escape(name) in page for name in (AWKWARD_NAME, *AWKWARD_CLASSES, "<script>no memory"))
     assert not re.search(r"<(b|i|script|img)\b", page)
     assert all(target.startswith(("#", "data:")) for target in re.findall(r'(?:href|src)="([^"]*)', page))
-    assert page.count("<svg") == len(list(report.glob("figures/*.svg"))) == 11
+    assert page.count("<svg") == 2 * len(list(report.glob("figures/*.svg"))) >= 20
 
 
 def test_every_table_and_figure_carries_the_caveats(report):

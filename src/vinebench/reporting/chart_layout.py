@@ -52,7 +52,7 @@ def assemble(*layers: Layer, height: "float | alt.Step") -> Chart:
             drawn[-1].data = alt.InlineData(name=f"layer_{number}", values=finite)  # A name keeps it in its layer.
     if not drawn:
         return {"layer": []}
-    size = {"width": "container", "height": height, "autosize": {"type": "fit-x", "contains": "padding"}}
+    size: Chart = {"width": "container", "height": height, "autosize": {"type": "fit-x", "contains": "padding"}}
     return alt.LayerChart(layer=drawn, background="transparent", config=_CONFIG, **size).to_dict(validate=False)
 
 

@@ -1,4 +1,4 @@
-"""The charts of the dashboard and the report, built with Altair. Users' text enters as data, never as a field's name."""
+"""The dashboard's and the report's charts, built with Altair. Users' text enters as data, never as a field's name."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -194,14 +194,15 @@ def label_curve(
     """
     import altair as alt
 
-    rows = [dict(zip(("method", "labels", "score", "low", "high"), point, strict=True)) for point in points]
+    fields = ("method", "labels", "score", "low", "high")
+    rows: list[dict[str, Any]] = [dict(zip(fields, point, strict=True)) for point in points]
     methods, counts = list(dict.fromkeys(row["method"] for row in rows)), sorted({row["labels"] for row in rows})
     scale = {"type": "log" if log else "linear", "zero": False, "nice": False, "padding": 16}
     base = alt.Chart().encode(
         x=alt.X("labels:Q", title="Labelled training images", scale=scale, axis={"values": counts, "format": "d"}),
         color=alt.Color("method:N", scale={"domain": methods}),
     )
-    y = {"title": title, "scale": {"zero": False, "padding": 12}}
+    y: dict[str, Any] = {"title": title, "scale": {"zero": False, "padding": 12}}
     bands = [row for row in rows if row["low"] is not None]
     tips = tooltips("method", labels="d", score=".2f")
     return assemble(
@@ -211,7 +212,7 @@ def label_curve(
     )
 
 
-def curves(lines: Mapping[str, Sequence[tuple[int, float]]], title: str, best_step: int) -> Chart:
+def _lines(lines: Mapping[str, Sequence[tuple[int, float]]], title: str, best_step: int) -> Chart:
     """Draws named lines of (step, value), with a dashed rule at the checkpoint that was kept."""
     import altair as alt
 
@@ -231,13 +232,17 @@ def curves(lines: Mapping[str, Sequence[tuple[int, float]]], title: str, best_st
     )
 
 
+def curves(curve: Sequence[Any], fields: dict[str, str], title: str, best_step: int) -> Chart:
+    return _lines({name: [(p.step, getattr(p, f)) for p in curve] for name, f in fields.items()}, title, best_step)
+
+
 def losses(train: TrainRecord, split: str) -> Chart:
     """Draws cross-entropy alone, on the labelled training crops and on the images of `split`."""
     lines = {
         split.capitalize(): [(point.step, point.val_loss) for point in train.curve],
         "Training": [(point.step, point.cross_entropy) for point in train.losses],
     }
-    return curves(lines, "Cross-entropy", train.best_step)
+    return _lines(lines, "Cross-entropy", train.best_step)
 
 
 def loss_note(train: TrainRecord) -> str:
@@ -251,7 +256,7 @@ def loss_note(train: TrainRecord) -> str:
 def validation_score(train: TrainRecord, title: str, split: str = "validation") -> Chart:
     """Draws the score by which the checkpoint was chosen."""
     line = [(point.step, point.val_score) for point in train.curve]
-    return curves({split.capitalize(): line}, title, train.best_step)
+    return _lines({split.capitalize(): line}, title, train.best_step)
 
 
 def confusion(matrix: np.ndarray, names: Sequence[str]) -> Chart:
