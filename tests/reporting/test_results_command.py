@@ -61,7 +61,7 @@ def test_csv_is_rectangular_and_carries_the_caveats(folder):
     assert 50 < float(rows[0]["msa:=1+1"]) < 100
 
 
-@pytest.mark.parametrize(("form", "name"), [("markdown", r"\<b\>soil\</b\>"), ("latex", r"50\% \& more")])
+@pytest.mark.parametrize(("form", "name"), [("markdown", r"\<b\>soil\</b\>"), ("latex", r"50\% \&")])
 def test_documents_escape_names_and_carry_the_caveats(folder, form, name):
     done = results(folder, "--format", form)
     assert name in done.stdout

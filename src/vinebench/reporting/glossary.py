@@ -1,39 +1,24 @@
-"""The words with which tables and pages name and explain metrics, methods and trials."""
+"""The words with which tables and pages name trials, metrics and methods. The last two come from their own entries."""
 
 from collections.abc import Sequence
 
-from vinebench.scoring.metrics import Metric
+from vinebench.scoring.metrics import METRICS, Metric
 from vinebench.store.manifest import Slot
+from vinebench.study.methods import METHODS
+from vinebench.text import counted
 
-METRIC_NAMES: dict[Metric, str] = {
-    "msa": "MSA",
-    "miou": "mIoU",
-    "dice": "Dice",
-    "pixel_accuracy": "Pixel accuracy",
-    "complement_accuracy": "Complement accuracy",
-}
-
-METRIC_MEANINGS: dict[Metric, str] = {
-    "msa": "Mean segmentation accuracy is the share of a class's pixels that were found, averaged over the images that "
-    "hold the class. The total is the mean of the classes. It does not punish a class for being over-painted.",
-    "miou": "Intersection over union of a class's predicted and true pixels, pooled over the images. The total is the "
-    "mean of the classes.",
-    "dice": "Twice the intersection of a class's predicted and true pixels, over the sum of their areas, pooled over "
-    "the images. The total is the mean of the classes.",
-    "pixel_accuracy": "The share of all pixels that are right. Large classes dominate it. It has no per-class form.",
-    "complement_accuracy": "Accuracy on the pixels whose label is not the class, so it says little about the class "
-    "itself. It is here for comparison with the vineyard paper. The total is the mean of the classes.",
-}
-
-METHOD_MEANINGS = {
-    "plain": "trains on the labelled images alone",
-    "pseudolabel": "adds unlabelled images, labelled by the plain model of the same architecture and backbone",
-    "distillation": "adds unlabelled images, labelled by the best plain model",
-    "model_distillation": "adds unlabelled images, labelled by the mean probabilities of up to five best plain models",
-    "consistency": "learns to agree with a teacher's predictions on differently augmented unlabelled images",
-}
+METRIC_NAMES: dict[Metric, str] = {name: metric.title for name, metric in METRICS.items()}
+METRIC_MEANINGS: dict[Metric, str] = {name: metric.meaning for name, metric in METRICS.items()}
+METHOD_MEANINGS = {name: method.meaning for name, method in METHODS.items()}
 
 
 def trial_name(slot: Slot, seeds: Sequence[int]) -> str:
-    """Within a label set. The seed is left out where the study has only one."""
-    return f"{slot.model} ({slot.method}{f', seed {slot.seed}' if len(seeds) > 1 else ''})"
+    """Returns a trial's name within its label set. The seed is left out where the study has only one."""
+    details = [slot.method, *([f"seed {slot.seed}"] if len(seeds) > 1 else [])]
+    details += [f"fold {slot.fold}"] if slot.fold else [counted(slot.labels, "label")] if slot.labels else []
+    return f"{slot.model} ({', '.join(details)})"
+
+
+def of_labelset(title: str, labelset: str, labelsets: Sequence[str]) -> str:
+    """Returns a title with the name of its label set, unless the dataset has only one."""
+    return f"{title}: {labelset} labels" if len(labelsets) > 1 else title

@@ -35,7 +35,7 @@ def ordered(results: Results, labelset: str) -> list[Trial]:
 
 def trials_json(results: Results) -> list[dict[str, Any]]:
     names = results.dataset.class_names
-    common = {"earlier": is_earlier(results), "caveats": results.caveats}
+    common = {"earlier": is_earlier(results), "caveats": results.study_caveats}
     unscored: dict[str, object] = {**{str(metric): None for metric in METRICS}, "per_class": {}}
     rows = []
     for labelset in results.revision.labelsets:
