@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import json
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,7 +15,7 @@ from vinebench.media.tiling import Geometry
 from vinebench.scoring.metrics import confusion
 from vinebench.scoring.results import Results, trial_of
 from vinebench.store.ledger import now
-from vinebench.store.manifest import Manifest, Revision, Slot, TrialSteps
+from vinebench.store.manifest import ImageChoice, Manifest, Revision, Slot, TrialSteps
 from vinebench.store.records import (
     CurvePoint,
     Failure,
@@ -27,6 +28,7 @@ from vinebench.store.records import (
     Timing,
     TrainRecord,
 )
+from vinebench.store.settings import StoredModel
 from vinebench.study.study_file import Study
 from vinebench.values import File, digest
 
@@ -61,6 +63,10 @@ def model_names(count):
 class FakeStudy:
     """Later models are better by `spread` in all, and each method but `plain` adds `gain`, both in recall.
 
+    `luck` is the standard deviation of a trial's own level, as between seeds. `teachers` are further models, the best,
+    with only `plain` trials. A model's name may be a variant's, such as `unet:resnet18@lr=0.001`. `folds` is a count.
+    `labels` are sizes of subsets of the `train` images, and each halving of the labels costs `label_cost`.
+
     The pictures are real PNGs, but every trial shares one set of predictions, which its matrices do not describe.
     """
 
@@ -78,10 +84,27 @@ class FakeStudy:
         noise=0.02,
         dataset="field",
         synthetic=True,
+        luck=0.0,
+        teachers=(),
+        folds=None,
+        labels=(),
+        train=None,
+        label_cost=0.04,
         **settings,
     ):
         names = model_names(models) if isinstance(models, int) else models
-        self.study = Study(name=name, models=names, methods=methods, seeds=seeds, **settings)
+        names = [*names, *teachers]
+        networks = list(dict.fromkeys(model.partition("@")[0] for model in names))
+        self.study = Study(name=name, models=networks, methods=methods, seeds=seeds, **settings)
+        self.stored = self.study.stored().model_copy(
+            update={
+                "models": tuple(map(_model, names)),
+                "teachers": tuple(teachers),
+                "folds": folds,
+                "labels": tuple(labels),
+            }
+        )
+        train = train or (2 * max(labels) if labels else max(4, folds or 0))
         self.files = {}
         self._random = np.random.default_rng(0)
         self._classes = tuple(SegmentClass(name=n, color=c) for n, c in zip(classes, COLORS, strict=True))
@@ -92,25 +115,33 @@ class FakeStudy:
             synthetic=synthetic,
             classes=self._classes,
             labelsets=labelsets,
-            train=self._samples("train", (4,)),
+            train=self._samples("train", (train,)),
             val=self._samples("val", (3,)),
             test=self._samples("test", runs),
             unlabeled=self._samples("unlabeled", (3,)),
             findings=(Finding(level="warning", message=f"The class {classes[3]} is rare."),),
         )
         self._masks, self._labels = self._predictions(), self._pseudo_labels()
+        self._images = self._image_choice()
         self.records = {}
         self.failures = {}
         self.trials = []
         for model, method, labelset, seed in itertools.product(names, methods, labelsets, seeds):
-            slot = Slot(model=model, method=method, labelset=labelset, seed=seed)
+            if model in teachers and method != "plain":
+                continue
+            main = Slot(model=model, method=method, labelset=labelset, seed=seed)
             level = 0.65 + spread * names.index(model) / max(1, len(names) - 1) + gain * (method != "plain")
-            val, test = (level + self._random.normal(0, noise, (count, len(classes))) for count in (3, sum(runs)))
-            self.trials.append(self._trial(slot, matrices(val), matrices(test), teacher=names[-1]))
+            parts = [{}, *({"fold": n + 1} for n in range(folds or 0)), *({"labels": n} for n in labels)]
+            for slot in (main.model_copy(update=part) for part in parts):
+                own = level - label_cost * np.log2(train / (slot.labels or train))
+                own += self._random.normal(0, luck) if luck else 0
+                counts = len(self._images.folds[slot.fold - 1]) if slot.fold else 3, sum(runs)
+                val, test = (own + self._random.normal(0, noise, (count, len(classes))) for count in counts)
+                self.trials.append(self._trial(slot, matrices(val), matrices(test), teacher=names[-1]))
         self.timings = [self._timing(m, names.index(m), each) for m in names for each in (CPU, GPU)]
 
-    def steps(self, model, method="plain", labelset="BLDO", seed=0):
-        slot = Slot(model=model, method=method, labelset=labelset, seed=seed)
+    def steps(self, model, method="plain", labelset="BLDO", seed=0, fold=None, labels=None):
+        slot = Slot(model=model, method=method, labelset=labelset, seed=seed, fold=fold, labels=labels)
         return next(steps for steps in self.trials if steps.slot == slot)
 
     def rescore(self, steps, val=None, test=None):
@@ -129,18 +160,25 @@ class FakeStudy:
 
     def revision(self):
         return Revision(
-            study=self.study.stored(),
+            study=self.stored,
             dataset=digest(self.dataset),
             labelsets=self._labelsets,
             updated=now(),
             trials=self.trials,
             timings=[record.id for record in self.timings],
+            timings_by_model={
+                model.name: [each.id for each in self.timings if each.id in (digest(model.name, h) for h in (CPU, GPU))]
+                for model in self.stored.models
+            }
+            if any(model.variant_of for model in self.stored.models)
+            else {},
+            images=dict.fromkeys(self._labelsets, self._images) if self.stored.folds or self.stored.labels else {},
         )
 
     def results(self):
         manifest = Manifest(current=self.revision())
         trials = tuple(trial_of(steps, self.records, self.failures, {}) for steps in self.trials)
-        return Results(manifest, manifest.current, self.dataset, trials, tuple(self.timings))
+        return Results.of(manifest, manifest.current, self.dataset, trials, self.timings)
 
     def save(self, ledger, earlier=(), expected_end=None):
         """`earlier` are other fake studies, already saved, that this one replaced."""
@@ -156,6 +194,12 @@ class FakeStudy:
         ledger.save_manifest(Manifest(current=self.revision(), earlier=revisions, expected_end=expected_end))
         return self
 
+    def _image_choice(self):
+        train, val = ([sample.name for sample in split] for split in (self.dataset.train, self.dataset.val))
+        folds = np.array_split(train + val, self.stored.folds) if self.stored.folds else ()
+        orders = dict.fromkeys(self.stored.seeds, train) if self.stored.labels else {}
+        return ImageChoice(folds=[fold.tolist() for fold in folds], label_orders=orders)
+
     def _trial(self, slot, val, test, teacher):
         train, score = (digest(kind, slot, self.study.name, self.dataset.name) for kind in ("train", "score"))
         curve = [
@@ -164,7 +208,7 @@ class FakeStudy:
         ]
         self.records[train] = TrainRecord(
             **_done(train),
-            model=slot.model,
+            model=_model(slot.model).network,
             classes=len(self._classes),
             geometry=Geometry(scale=1, height=48, width=64),
             weights=self._masks,
@@ -190,7 +234,9 @@ class FakeStudy:
             for name, ms in runtimes.items()
         ]
         done = _done(digest(model, hardware)) | {"hardware": hardware}
-        return TimeRecord(**done, model=model, height=48, width=64, parameters=14_000_000, timings=timings)
+        return TimeRecord(
+            **done, model=_model(model).network, height=48, width=64, parameters=14_000_000, timings=timings
+        )
 
     def _samples(self, split, runs):
         samples = []
@@ -236,6 +282,14 @@ class FakeStudy:
         file = File.blob(data)
         self.files[file.key] = data
         return file
+
+
+def _model(name):
+    network, _, setting = name.partition("@")
+    if not setting:
+        return StoredModel(name=name)
+    key, _, value = setting.partition("=")
+    return StoredModel(name=name, variant_of=network, recipe={key: json.loads(value)} if value else {})
 
 
 def _done(step):
