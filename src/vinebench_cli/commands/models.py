@@ -1,4 +1,4 @@
-"""`vinebench models`"""
+"""`vinebench models`."""
 
 import json
 import sys
@@ -22,6 +22,7 @@ def models(
     """List architectures and models, with their sizes and their weights' licences."""
     from contextlib import redirect_stdout
 
+    from vinebench.reporting.table import Table
     from vinebench.study.study_file import canonical_model
     from vinebench_trainer.models.architectures.registry import ARCHITECTURES
     from vinebench_trainer.models.catalogue import CLASSES, OTHER_MODELS, PAPER_MODELS, describe
@@ -38,12 +39,12 @@ def models(
     if not given:
         print("With a backbone from timm:", ", ".join(name for name, takes in takes_backbone.items() if takes))
         print("From scratch:", ", ".join(name for name, takes in takes_backbone.items() if not takes), end="\n\n")
-    rows = [("Model", "Parameters", "Paper", "Weights", "Licence")]
-    for entry in entries:
-        licence = entry.licence + TERMS[entry.commercial_use] if entry.licence else "-"
-        paper = "yes" if entry.in_paper else "-"
-        rows.append((entry.model, f"{entry.parameters / 1e6:8.2f} M", paper, entry.weights or "-", licence))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
-    print(f"\nParameters are counted for {CLASSES} classes.")
+    rows = [
+        (
+            *(entry.model, entry.parameters / 1e6, "yes" if entry.in_paper else "no", entry.weights or "random"),
+            entry.licence + TERMS[entry.commercial_use] if entry.licence else "-",
+        )
+        for entry in entries
+    ]
+    columns = ["Model", "Parameters, M", "In the paper", "Weights", "Licence"]
+    print(Table("Models", columns, rows, f"Parameters are counted for {CLASSES} classes.").text(), end="")

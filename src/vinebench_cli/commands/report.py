@@ -17,10 +17,8 @@ def report(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Write a study's HTML report, with its tables and figures for a paper."""
+    from vinebench.api.results import read_results
     from vinebench.reporting.report import write_report
-    from vinebench.scoring.results import ResultsReader
-    from vinebench.store import open_store
-    from vinebench.store.ledger import Ledger
 
-    results = ResultsReader(Ledger(open_store(store)), name).read()
+    (results,) = read_results(name, store)
     print(f"Wrote {write_report(results, output.expanduser(), metric)}, with tables and figures beside it.")

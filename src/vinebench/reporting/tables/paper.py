@@ -1,12 +1,10 @@
 """The figures that the vineyard paper prints, beside a study's own on the same measure."""
 
-from statistics import fmean
 from typing import NamedTuple
 
-from vinebench.reporting.glossary import METRIC_NAMES
-from vinebench.reporting.table import Table
+from vinebench.reporting.table import Mean, Table
 from vinebench.scoring.analysis import Analysis
-from vinebench.scoring.metrics import Metric
+from vinebench.scoring.metrics import METRICS, Metric
 from vinebench.scoring.results import Trial
 from vinebench.text import Cell
 
@@ -32,25 +30,25 @@ _FIGURES = (
 
 
 def beside_paper(analysis: Analysis, labelset: str) -> Table:
-    """It has rows only on the real vineyard data."""
+    """Returns the published figures for a label set beside the study's. It has rows only on the real vineyard data."""
     dataset, ranked = analysis.results.dataset, analysis.ranked(labelset)
+    # After a dot, a backbone's name has the tag of its pretrained weights.
+    networks = {model.name: model.network.partition(".")[0] for model in analysis.study.models}
 
     def ours(figure: _Figure, trials: list[Trial]) -> float | None:
         scores = [trial.test for trial in trials if trial.test]
         if not scores or figure.class_name not in (None, *dataset.class_names):
             return None
         if figure.class_name is None:
-            return fmean(each.total[figure.metric] for each in scores)
-        return fmean(each.per_class[figure.metric][dataset.class_names.index(figure.class_name)] for each in scores)
+            return Mean.of(each.total[figure.metric] for each in scores)
+        return Mean.of(each.per_class[figure.metric][dataset.class_names.index(figure.class_name)] for each in scores)
 
     rows: list[list[Cell]] = []
     for figure in _FIGURES if dataset.name == "vineyard" and not dataset.synthetic else ():
         if figure.labelset == labelset:
-            # After a dot, a backbone's name has the tag of its pretrained weights.
-            same = [
-                t for t in ranked if (t.slot.model.partition(".")[0], t.slot.method) == (figure.model, figure.method)
-            ]
-            measure = METRIC_NAMES[figure.metric] + (f" of {figure.class_name}" if figure.class_name else "")
+            same = [t for t in ranked if (networks[t.slot.model], t.slot.method) == (figure.model, figure.method)]
+            same = [trial for trial in same if trial.slot.model == same[0].slot.model]  # The best variant's seeds.
+            measure = METRICS[figure.metric].title + (f" of {figure.class_name}" if figure.class_name else "")
             rows.append(
                 [figure.model, figure.method, measure, figure.score, ours(figure, same), ours(figure, ranked[:1])]
             )
@@ -59,5 +57,10 @@ def beside_paper(analysis: Analysis, labelset: str) -> Table:
         ["The paper's model", "Method", "Measure", "Published", "Ours, same model", "Ours, recommended model"],
         rows,
         f"From {CITATION}. The paper calls these figures MSA; its notebooks compute the measures named here, and "
-        "select on the test set. A dash: that model has no finished trial in this study.",
+        "select on the test set. A dash: that model has no finished trial in this study."
+        + (
+            " The same model's score is a mean over seeds, ± their standard deviation."
+            if len(analysis.study.seeds) > 1
+            else ""
+        ),
     )

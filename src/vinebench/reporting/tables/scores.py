@@ -1,53 +1,57 @@
 """Test scores by model, class, method and label set: the paper's Tables 2, 3 and 6."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-from vinebench.reporting.glossary import METRIC_NAMES, trial_name
-from vinebench.reporting.table import Gain, Table
-from vinebench.reporting.tables.trials import selection_split
+from vinebench.reporting.glossary import of_labelset, trial_name
+from vinebench.reporting.table import Gain, Mean, Table
+from vinebench.reporting.tables.means import SPREAD_NOTE
+from vinebench.reporting.tables.trials import gaps_note
 from vinebench.scoring.analysis import Analysis
-from vinebench.scoring.metrics import Metric
+from vinebench.scoring.metrics import METRICS, Metric
 from vinebench.scoring.results import Trial
 from vinebench.stats.gains import paired_gains
 from vinebench.study.methods import PLAIN
-from vinebench.text import Cell, counted, listed
-
-_MARK = "Marked: the highest test score of each {}. The recommendation does not rest on these marks."
+from vinebench.text import Cell
 
 
 def class_indices(analysis: Analysis, metric: Metric) -> dict[str, int]:
-    """Empty for a metric without a per-class form."""
+    """Returns class name → index, or nothing for a metric that has no score for each class."""
     names = analysis.results.dataset.class_names
-    return {} if metric == "pixel_accuracy" else {name: index for index, name in enumerate(names)}
+    return {name: index for index, name in enumerate(names)} if METRICS[metric].per_class else {}
 
 
 def by_class(analysis: Analysis, labelset: str, method: str, metric: Metric) -> Table:
-    classes = class_indices(analysis, metric)
-    columns = [_column(analysis, labelset, method, metric, index) for index in (*classes.values(), None)]
-    missing = [trial for trial in analysis.unfinished(labelset) if trial.slot.method == method]
-    title = f"{METRIC_NAMES[metric]} of each class: {method}, {labelset} labels"
-    return _table(analysis, title, [*classes, "Total"], columns, missing, best_of="column")
+    """Returns a row for each model and a column for each class, for one method."""
+    classes, trials = class_indices(analysis, metric), _planned(analysis, labelset, method)
+    columns = [_column(trials, metric, index) for index in (*classes.values(), None)]
+    subject = f"{METRICS[metric].title} of each class" if classes else METRICS[metric].title
+    title = f"{subject}: {method}, {labelset} labels"
+    return _table(analysis, title, [*classes, "Total"], columns, trials, best_of="column")
 
 
 def by_method(analysis: Analysis, labelset: str, metric: Metric, class_index: int | None = None) -> Table:
-    methods = analysis.grid(labelset, metric, class_index).methods
-    columns = [_column(analysis, labelset, method, metric, class_index) for method in methods]
+    """Returns a row for each model and a column for each method, in total or for one class."""
+    groups = {method: trials for method in analysis.methods if (trials := _planned(analysis, labelset, method))}
+    columns = [_column(trials, metric, class_index) for trials in groups.values()]
     title = f"{_subject(analysis, metric, class_index)} by method: {labelset} labels"
-    return _table(analysis, title, methods, columns, analysis.unfinished(labelset), best_of="row")
+    return _table(analysis, title, list(groups), columns, [t for each in groups.values() for t in each], best_of="row")
 
 
 def by_labelset(analysis: Analysis, method: str, metric: Metric, class_index: int | None = None) -> Table:
-    columns = [_column(analysis, labelset, method, metric, class_index) for labelset in analysis.labelsets]
-    missing = [t for labelset in analysis.labelsets for t in analysis.unfinished(labelset) if t.slot.method == method]
+    """Returns a row for each model and a column for each label set, for one method."""
+    groups = [_planned(analysis, labelset, method) for labelset in analysis.labelsets]
+    columns = [_column(trials, metric, class_index) for trials in groups]
     title = f"{_subject(analysis, metric, class_index)} by label set: {method}"
-    note = "Each label set has its own truth, so a higher score on one does not make it the better one. "
-    return _table(analysis, title, analysis.labelsets, columns, missing, best_of="column", note=note)
+    note = "Each label set has its own masks, so a higher score on one does not make it the better one. "
+    trials = [trial for group in groups for trial in group]
+    return _table(analysis, title, analysis.labelsets, columns, trials, best_of="column", note=note)
 
 
 def best_for_classes(analysis: Analysis, labelset: str) -> dict[str, Trial]:
-    """Chosen on validation. A class that validation lacks has none."""
+    """Returns the best trial on validation for each class that the validation images hold."""
     best = {name: analysis.ranked(labelset, index)[:1] for name, index in class_indices(analysis, "miou").items()}
     return {
         name: trials[0]
@@ -57,62 +61,72 @@ def best_for_classes(analysis: Analysis, labelset: str) -> dict[str, Trial]:
 
 
 def best_by_class(analysis: Analysis, labelset: str) -> Table:
-    index = class_indices(analysis, "miou")
+    """Returns the test scores of `best_for_classes`, each on its own class."""
+    index, best = class_indices(analysis, "miou"), best_for_classes(analysis, labelset)
     rows: list[list[Cell]] = [
         [name, trial_name(trial.slot, analysis.study.seeds)]
         + [trial.test.per_class[metric][index[name]] for metric in ("msa", "miou")]
-        for name, trial in best_for_classes(analysis, labelset).items()
+        for name, trial in best.items()
         if trial.test
     ]
-    note = f"Chosen on {selection_split(analysis.results)}, by the class's own score."
     return Table(
-        f"The best model for each class: {labelset} labels", ["Class", "Model", "Test MSA", "Test IoU"], rows, note
+        of_labelset("The best model for each class", labelset, analysis.results.dataset.labelsets),
+        ["Class", "Model", "Test MSA", "Test IoU"],
+        rows,
+        f"Chosen on the {analysis.study.selection_split} images, by the class's own score."
+        + gaps_note(analysis.results, {trial.id: trial for trial in best.values()}.values()),
     )
 
 
 def class_gains(analysis: Analysis, labelset: str, metric: Metric) -> Table:
+    """Returns each method's median gain over `plain` in each class."""
     methods = list(paired_gains(analysis.grid(labelset, metric), PLAIN))
     rows: list[list[Cell]] = []
     for name, index in class_indices(analysis, metric).items():
         gains = paired_gains(analysis.grid(labelset, metric, index), PLAIN)
         rows.append([name, *(Gain(np.median(list(gains[m].values()))) if m in gains else None for m in methods)])
-    note = "The median over models, in points. These describe, and are not tested."
+    note = "The median over models, in points. No test stands behind these gains."
     return Table(f"Gain over {PLAIN} in each class", ["Class", *methods], rows if methods else [], note)
 
 
 def _subject(analysis: Analysis, metric: Metric, class_index: int | None) -> str:
     if class_index is None:
-        return METRIC_NAMES[metric]
-    return f"{METRIC_NAMES[metric]} of {analysis.results.dataset.class_names[class_index]}"
+        return METRICS[metric].title
+    measure = str(METRICS[metric].class_title)
+    return f"{measure[0].upper()}{measure[1:]} of {analysis.results.dataset.class_names[class_index]}"
 
 
-def _column(analysis: Analysis, labelset: str, method: str, metric: Metric, class_index: int | None) -> list[float]:
-    """Each model's mean over its finished seeds."""
-    grid = analysis.grid(labelset, metric, class_index)
-    models, means = grid.paired([method]) if method in grid.methods else ([], np.empty((0, 1)))
-    scores = dict(zip(models, means[:, 0].tolist(), strict=True))
-    return [scores.get(model, np.nan) for model in analysis.models]
+def _planned(analysis: Analysis, labelset: str, method: str) -> list[Trial]:
+    return [t for t in analysis.results.trials if t.slot.labelset == labelset and t.slot.method == method]
+
+
+def _column(trials: list[Trial], metric: Metric, class_index: int | None) -> dict[str, Mean]:
+    """Returns each model's mean test score over its finished seeds."""
+    scores = defaultdict(list)
+    for trial in trials:
+        if trial.status == "done" and (test := trial.test):
+            score = test.total[metric] if class_index is None else test.per_class[metric][class_index]
+            scores[trial.slot.model].append(score)
+    return {model: Mean.of(each) for model, each in scores.items()}
 
 
 def _table(
     analysis: Analysis,
     title: str,
     headings: Sequence[str],
-    columns: list[list[float]],
-    missing: list[Trial],
+    columns: list[dict[str, Mean]],
+    trials: list[Trial],
     best_of: str,
     note: str = "",
 ) -> Table:
-    """The models stand in the study's own order, the same in every table."""
-    scores = np.array(columns).reshape(len(headings), len(analysis.models)).T
+    """Returns a row for each model that has one of these trials, in the study's own order."""
+    planned = {trial.slot.model for trial in trials}
+    models = [model for model in analysis.models if model in planned]
+    cells = [[column.get(model, np.nan) for column in columns] for model in models]
+    scores = np.array(cells, float).reshape(len(models), len(headings))
     highest = np.fmax.reduce(scores, axis=0 if best_of == "column" else 1, keepdims=True, initial=-np.inf)
     marked = [(row, column + 1) for row, column in np.argwhere(scores == highest).tolist()]
-    seeds = analysis.study.seeds
-    note += f"Test scores in percent{f', averaged over up to {len(seeds)} seeds' if len(seeds) > 1 else ''}. "
-    note += _MARK.format(best_of)
-    if failed := [trial_name(trial.slot, seeds) for trial in missing if trial.status == "failed"]:
-        note += f" Failed: {listed(failed)}."
-    if waiting := len(missing) - len(failed):
-        note += f" Not finished: {counted(waiting, 'trial')}."
-    rows = [[model, *row] for model, row in zip(analysis.models, scores.tolist(), strict=True)]
-    return Table(title, ["Model", *headings], rows, note, marked=marked)
+    note += f"Test scores in percent.{f' {SPREAD_NOTE}' if len(analysis.study.seeds) > 1 else ''} "
+    note += f"Marked: the highest test score of each {best_of}. The recommendation does not rest on these marks."
+    rows = [[model, *row] for model, row in zip(models, cells, strict=True)]
+    return Table(title, ["Model", *headings], rows, note + gaps_note(analysis.results, trials), marked=marked)

@@ -69,7 +69,7 @@ def timed(results: Results) -> list[Timed]:
     for model, trial in trained.items():
         assert trial.train is not None
         image = trial.train.geometry.frame or typical_size(sizes[trial.slot.labelset])
-        for record in [each for each in results.timings if each.model == model]:
+        for record in results.timings_of(model):
             tiles = Geometry(scale=1, height=record.height, width=record.width).tile_count(*image)
             groups.append([Timed(model, record, timing, image, tiles) for timing in record.timings])
     return [pair for group in sorted(filter(None, groups), key=lambda group: group[0].image_ms) for pair in group]
