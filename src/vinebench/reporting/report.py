@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
-from typing import cast
 
 import jinja2
 import vl_convert
@@ -14,14 +13,15 @@ from vinebench.errors import choose
 from vinebench.output_folder import OutputFolder
 from vinebench.reporting import latex, sections
 from vinebench.reporting.chart_layout import to_svg
+from vinebench.reporting.glossary import of_labelset
 from vinebench.reporting.methods_text import methods_paragraph
 from vinebench.reporting.sections import Figure, Part, Sentences
 from vinebench.reporting.summary import summarise
 from vinebench.reporting.table import Table
+from vinebench.reporting.tables import means, speed
 from vinebench.reporting.tables import paper as paper_tables
 from vinebench.reporting.tables import scores as score_tables
-from vinebench.reporting.tables import speed
-from vinebench.reporting.tables.trials import flat_table
+from vinebench.reporting.tables.trials import flat_table, not_ready_table
 from vinebench.scoring.analysis import Analysis
 from vinebench.scoring.metrics import METRICS, Metric
 from vinebench.scoring.results import Results
@@ -35,13 +35,17 @@ _FOOTER_LETTERS = 120
 
 
 def write_report(results: Results, folder: Path, metric: str | None = None) -> Path:
-    """Without a metric, the tables are in MSA and the tests in the metric that the study selects by."""
-    contents = report_files(Analysis(results), cast(Metric, choose("metric", metric, METRICS)) if metric else None)
+    """Writes the report's files, and returns the path of its page.
+
+    Without a metric, the tables by class and method are in MSA, and the tests in the metric that the study selects by.
+    """
+    contents = report_files(Analysis(results), choose("metric", metric, METRICS) if metric else None)
     OutputFolder(folder, "report", contents).replace_all(contents.items())
     return folder / REPORT
 
 
 def report_files(analysis: Analysis, metric: Metric | None = None) -> dict[str, bytes]:
+    """Returns the content of each of the report's files, by its path in the folder."""
     results = analysis.results
     content = {title: sections.presentable(parts, results) for title, parts in _content(analysis, metric).items()}
     paragraph = methods_paragraph(analysis)
@@ -63,11 +67,11 @@ def report_files(analysis: Analysis, metric: Metric | None = None) -> dict[str, 
         else:
             texts[f"{stem}.svg"] = _standalone_svg(part, results.caveats)
             binaries[f"{stem}.pdf"] = vl_convert.svg_to_pdf(texts[f"{stem}.svg"])
-    done = sum(trial.status == "done" for trial in results.trials)
+    done = sum(trial.status == "done" for trial in results.every_trial)
     template = (files("vinebench.reporting") / "report.html").read_text(encoding="utf-8")
     texts[REPORT] = jinja2.Template(template, autoescape=True, trim_blocks=True).render(
         name=results.study.name,
-        subtitle=f"{done:,} of {counted(len(results.trials), 'trial')} finished, on the {results.dataset.name} "
+        subtitle=f"{done:,} of {counted(len(results.every_trial), 'trial')} finished, on the {results.dataset.name} "
         f"dataset. Last run on {results.revision.updated:%Y-%m-%d}.",
         style=sections.STYLE,
         sections={title: parts for title, parts in content.items() if parts},
@@ -78,25 +82,34 @@ def report_files(analysis: Analysis, metric: Metric | None = None) -> dict[str, 
 
 
 def _content(analysis: Analysis, metric: Metric | None) -> dict[str, list[Part]]:
+    """Returns the report's sections by heading, in reading order. A section may be empty."""
     results, labelsets = analysis.results, analysis.labelsets
     shown = metric or "msa"
     content: dict[str, list[Part]] = {}
+
+    def heading(title: str, labelset: str) -> str:
+        return of_labelset(title, labelset, results.dataset.labelsets)
+
     for labelset in labelsets:
-        content[f"Verdict on {labelset}"] = [
+        content[heading("Verdict", labelset)] = [
             Sentences(results.caveats, "caveat"),
             sections.verdict(analysis, labelset),
             sections.leaders(analysis, labelset, _LEADERS),
+            not_ready_table(results, labelset),
             paper_tables.beside_paper(analysis, labelset),
         ]
     content["Missing trials"] = sections.problems(results)
     for labelset in labelsets:
-        content[f"Scores on {labelset}"] = [
+        content[heading("Scores", labelset)] = [
             sections.meanings([shown]),
             score_tables.by_method(analysis, labelset, shown),
             *(score_tables.by_class(analysis, labelset, m, shown) for m in analysis.grid(labelset, shown).methods),
             score_tables.best_by_class(analysis, labelset),
+            means.seed_table(results, labelset, wide=False, metric=metric),
+            means.fold_table(results, labelset),
         ]
-        content[f"Ranking on {labelset}"] = sections.ranking(analysis, labelset, metric or analysis.study.select_by)
+        content[heading("Ranking", labelset)] = sections.ranking(analysis, labelset, metric or analysis.study.select_by)
+        content[heading("Number of labels", labelset)] = [means.subset_table(results, labelset, metric)]
     if len(labelsets) > 1:
         content["Label sets"] = [score_tables.by_labelset(analysis, method, shown) for method in analysis.methods]
     fronts = (sections.trade_off(analysis, name, each) for name in labelsets for each in speed.platforms(results)[:1])
