@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 import subprocess
 import sys
 
@@ -65,7 +66,7 @@ def test_csv_is_rectangular_and_carries_the_caveats(folder):
 def test_documents_escape_names_and_carry_the_caveats(folder, form, name):
     done = results(folder, "--format", form)
     assert name in done.stdout
-    assert done.stdout.count("Synthetic data") == max(2, done.stdout.count(r"\begin{table}"))
+    assert done.stdout.count("Synthetic data") == len(re.findall(r"^\*\*|^\\begin\{table", done.stdout, re.M)) >= 2
     assert "Failed: unet:resnet18 distillation" in done.stderr
 
 

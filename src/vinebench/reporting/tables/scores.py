@@ -128,5 +128,5 @@ def _table(
     marked = [(row, column + 1) for row, column in np.argwhere(scores == highest).tolist()]
     note += f"Test scores in percent.{f' {SPREAD_NOTE}' if len(analysis.study.seeds) > 1 else ''} "
     note += f"Marked: the highest test score of each {best_of}. The recommendation does not rest on these marks."
-    rows = [[model, *row] for model, row in zip(models, cells, strict=True)]
+    rows: list[list[Cell]] = [[model, *row] for model, row in zip(models, cells, strict=True)]
     return Table(title, ["Model", *headings], rows, note + gaps_note(analysis.results, trials), marked=marked)

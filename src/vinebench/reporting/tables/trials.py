@@ -14,6 +14,7 @@ from vinebench.text import Cell, counted, listed
 
 _HEADLINE_METRICS: tuple[Metric, ...] = ("msa", "miou", "pixel_accuracy")
 _NOT_READY = "not ready"
+_NAMES_IN_A_ROW = 8
 
 
 def is_earlier(results: Results) -> bool:
@@ -125,8 +126,9 @@ def score_headings(results: Results, metric: Metric | None, *, classes: bool) ->
 def score_cells(results: Results, trial: Trial, metric: Metric | None, *, classes: bool) -> list[float]:
     """Returns the score that ranks a trial, its total test scores, and its test score for each class."""
     cells = [total(trial.val, results.study.select_by), *(total(trial.test, m) for m in _totals(results, metric))]
-    if classes and METRICS[metric := shown_metric(results, metric)].per_class:
-        cells += trial.test.per_class[metric].tolist() if trial.test else [math.nan] * len(results.dataset.classes)
+    shown = shown_metric(results, metric)
+    if classes and METRICS[shown].per_class:
+        cells += trial.test.per_class[shown].tolist() if trial.test else [math.nan] * len(results.dataset.classes)
     return cells
 
 
@@ -148,7 +150,7 @@ def trial_table(results: Results, labelset: str, *, wide: bool = True, metric: M
     ]
     if len(study.seeds) > 1:
         columns.append(("Seed", [trial.slot.seed for trial in trials]))
-    states = [_NOT_READY if trial.status == "done" and results.not_ready(trial) else trial.status for trial in trials]
+    states = [_state(results, trial) for trial in trials]
     if set(states) != {"done"}:
         columns.append(("Status", states))
     ranking = len(columns)
@@ -182,36 +184,50 @@ def trial_table(results: Results, labelset: str, *, wide: bool = True, metric: M
 
 def not_ready_table(results: Results, labelset: str) -> Table:
     """Returns the finished trials that are not ready for use, grouped by what is wrong and what to do about it."""
-    groups = defaultdict(list)
-    for trial in (*results.ranked(labelset), *label_trials(results, labelset)):
-        if trial.status == "done" and (advice := results.not_ready(trial)):
-            groups[advice].append(trial_name(trial.slot, results.study.seeds))
     return Table(
         of_labelset("Trials that are not ready", labelset, results.dataset.labelsets),
-        ["Trials", "Why, and what to do"],
-        [[listed(names), advice] for advice, names in groups.items()],
+        ["Trials", "What is wrong with each, and what to do"],
+        [
+            [", ".join(names[start : start + _NAMES_IN_A_ROW]), advice]
+            for advice, names in _by_advice(results, labelset).items()
+            for start in range(0, len(names), _NAMES_IN_A_ROW)
+        ],
         caveats=results.caveats,
     )
+
+
+def not_ready_lines(results: Results, labelset: str) -> list[str]:
+    """Returns a short form of `not_ready_table`, as sentences for a terminal."""
+    where = f" on {labelset}" if len(results.revision.labelsets) > 1 else ""
+    return [
+        f"Not ready{where}: {listed(names, 3)}. {'For each: ' if len(names) > 1 else ''}{advice}"
+        for advice, names in _by_advice(results, labelset).items()
+    ]
+
+
+def _by_advice(results: Results, labelset: str) -> dict[str, list[str]]:
+    names = defaultdict(list)
+    for trial in (*results.ranked(labelset), *label_trials(results, labelset)):
+        if trial.status == "done" and (advice := results.not_ready(trial)):
+            names[advice].append(trial_name(trial.slot, results.study.seeds))
+    return names
+
+
+def _state(results: Results, trial: Trial) -> str:
+    return _NOT_READY if trial.status == "done" and results.not_ready(trial) else trial.status
 
 
 def gaps_note(results: Results, trials: Iterable[Trial]) -> str:
     """Returns sentences on those trials behind a table of means that failed, have not finished or are not ready."""
     names = defaultdict(list)
     for trial in trials:
-        state = _NOT_READY if trial.status == "done" and results.not_ready(trial) else trial.status
-        names[state].append(trial_name(trial.slot, results.study.seeds))
+        names[_state(results, trial)].append(trial_name(trial.slot, results.study.seeds))
     note = f" Failed: {listed(names['failed'])}." if names["failed"] else ""
     if waiting := len(names["running"]) + len(names["pending"]):
         note += f" Not finished: {counted(waiting, 'trial')}."
     if names[_NOT_READY]:
         note += f" Included, but not ready for use: {listed(names[_NOT_READY], 3)}."
     return note
-
-
-def not_ready_lines(results: Results, labelset: str) -> list[str]:
-    """Returns `not_ready_table` as sentences, for a terminal."""
-    where = f" on {labelset}" if len(results.revision.labelsets) > 1 else ""
-    return [f"Not ready{where}: {names}. {advice}" for names, advice in not_ready_table(results, labelset).rows]
 
 
 def remarks(results: Results) -> list[str]:
