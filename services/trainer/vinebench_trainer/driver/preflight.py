@@ -8,8 +8,13 @@ from torch.autograd.graph import saved_tensors_hooks
 from torch.utils.flop_counter import FlopCounterMode
 
 from vinebench.errors import UserError
+from vinebench.store import Store
+from vinebench.store.pretrained import find_pretrained
 from vinebench.study.steps import TrainStep
+from vinebench.study.study_file import Study
 from vinebench_trainer import models
+from vinebench_trainer.models.own import is_import_path
+from vinebench_trainer.models.pretrained import weights_from
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -25,12 +30,28 @@ class Cost(NamedTuple):
 
 
 def check_names(names: Iterable[str]) -> None:
+    """Raises one `UserError` that lists every name that names no model."""
     _try_all(models.check_name, names)
 
 
 def check_models(steps: list[TrainStep]) -> dict[str, Cost]:
-    """Takes one step per model."""
+    """Builds each step's model, runs one crop through it, and returns its costs. Pass one step per model."""
     return dict(zip((step.model for step in steps), _try_all(_check_model, steps), strict=True))
+
+
+def store_weights(study: Study, store: Store) -> tuple[list[str], list[str]]:
+    """Puts the pretrained weights of a study's models in a store.
+
+    Returns the names of the weights that the store now has, and the models whose weights it cannot take.
+    """
+    names = [model.name for model in study.models if study.is_pretrained(model)]
+    built_in = [name for name in names if not is_import_path(name)]
+    check_names(built_in)
+    with weights_from(store, upload=True):
+        loaded = _try_all(lambda name: models.build(name, 2, pretrained=True).weights, built_in)
+    tags = {name: tag for name, tag in zip(built_in, loaded, strict=True) if tag}
+    stored = [tag for tag in dict.fromkeys(tags.values()) if find_pretrained(store, tag)]
+    return stored, [name for name in names if name not in built_in or (name in tags and tags[name] not in stored)]
 
 
 def _check_model(step: TrainStep) -> Cost:
@@ -56,7 +77,7 @@ def _check_model(step: TrainStep) -> Cost:
 
 
 def _try_all(check: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """Goes on past a fault, so that the user hears of all of them at once."""
+    """Checks every item, and then raises one error with all the faults, so that the user can fix them together."""
     results, faults = [], []
     for item in items:
         try:

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import timm
-from huggingface_hub import try_to_load_from_cache
 from segmentation_models_pytorch.encoders import TimmUniversalEncoder
 from timm.models import PretrainedCfg
 
 from vinebench.errors import UserError, choose, unknown
+from vinebench_trainer.models.pretrained import find_weights
 
 SHORT_NAMES = {f"dinov2_{size}": f"vit_{size}_patch14_dinov2" for size in ("small", "base", "large", "giant")}
 
-# It warns that the classifier in each file of weights goes unused.
+# timm warns that the classifier in each file of weights goes unused.
 logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
 
 
@@ -26,6 +26,7 @@ class Backbone:
 
     @classmethod
     def find(cls, text: str, *, pretrained: bool) -> "Backbone":
+        """Looks up `family` or `family.tag`, in any letter case. Without a tag it takes timm's default weights."""
         family, _, tag = text.partition(".")
         family = choose("backbone", family, [*SHORT_NAMES, *timm.list_models()])
         family = SHORT_NAMES.get(family, family)
@@ -38,15 +39,13 @@ class Backbone:
         return cls(f"{family}.{config.tag}" if config.tag else family, config, pretrained)
 
     def timm_options(self) -> dict[str, Any]:
-        """Arguments for `timm.create_model`, other than the name and `pretrained`."""
+        """Returns the arguments for `timm.create_model`, other than the name and `pretrained`."""
         options: dict[str, Any] = {"strict_img_size": False} if self.name.startswith("swin") else {}
-        if self.pretrained and self.config.hf_hub_id:
-            # Left to itself timm asks the hub even for a file that it has, and retries when there is no network.
-            cached = try_to_load_from_cache(self.config.hf_hub_id, "model.safetensors")
-            if isinstance(cached, str):
-                options["pretrained_cfg_overlay"] = {"file": cached, "custom_load": False}
+        # The few weights that are not published as safetensors on the hub are left for timm to download.
+        if self.pretrained and self.config.hf_hub_id and (file := find_weights(self.name, self.config.hf_hub_id)):
+            options["pretrained_cfg_overlay"] = {"file": str(file), "custom_load": False}
         return options
 
     def pyramid(self, **options: Any) -> TimmUniversalEncoder:
-        """Returns the image, then its features at strides 2, 4, 8, 16 and 32, unless `output_stride` caps them."""
+        """Builds an encoder that returns the image and its features at strides 2 to 32, or up to `output_stride`."""
         return TimmUniversalEncoder(self.name, pretrained=self.pretrained, **self.timm_options(), **options)
