@@ -13,11 +13,15 @@ import psutil
 
 from vinebench.store.records import Hardware
 
+MOST_TIMING_THREADS_BESIDE_GPU = 4
+
 
 @dataclass(frozen=True)
 class Machine:
     cpu: str
+    """The processor's name."""
     cpus: int
+    """How many physical cores may be used."""
     gpu: str | None = None
     gpu_memory_gb: float = 0
 
@@ -25,10 +29,15 @@ class Machine:
     def here(cls) -> "Machine":
         return cls(cpu_name(), _cpus(), *_smallest_gpu())
 
+    @property
+    def timing_threads(self) -> int:
+        """The cores on which a model's CPU speed is measured. With a GPU they are few, so that training can go on."""
+        return min(MOST_TIMING_THREADS_BESIDE_GPU, max(1, self.cpus // 2)) if self.gpu else self.cpus
+
     def hardware(self) -> list[Hardware]:
-        """What to time a model on."""
+        """Returns the devices on which models are timed: the CPU, then the GPU if there is one."""
         gpu = [Hardware(device="cuda", name=self.gpu, threads=1)] if self.gpu else []
-        return [Hardware(device="cpu", name=self.cpu, threads=self.cpus), *gpu]
+        return [Hardware(device="cpu", name=self.cpu, threads=self.timing_threads), *gpu]
 
 
 @cache
@@ -39,7 +48,7 @@ def cpu_name() -> str:
 
 
 def _cpus() -> int:
-    """Physical cores, within a container's quota. A second thread on a core adds nothing to matrix products."""
+    """Counts physical cores, within a container's quota. A core's second thread adds nothing to matrix products."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     limits = Path("/sys/fs/cgroup/cpu.max")
     if limits.exists() and (quota := re.match(r"(\d+) (\d+)", limits.read_text())):
@@ -48,6 +57,7 @@ def _cpus() -> int:
 
 
 def _smallest_gpu() -> tuple[str | None, float]:
+    """Returns the name and the gigabytes of the GPU with the least memory."""
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not shutil.which("nvidia-smi"):
         return None, 0
     query = ["nvidia-smi", "--query-gpu=name,memory.total", "--format=csv,noheader,nounits"]
