@@ -2,7 +2,7 @@
 
 import io
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import yaml
@@ -42,6 +42,15 @@ def generate(train=8, test=3, size=(72, 96), seed=0, step=10):
         texture = Image.fromarray(chance.integers(0, 110, (12, 16, 3), np.uint8)).resize((width, height))
         frames.append(Frame(f"plant_{number * step:04d}", split, COLORS[mask] // 2 + np.asarray(texture), shapes, mask))
     return frames
+
+
+def filmed(frames):
+    """The same frames as a video: the camera moves a quarter of the picture's width from each to the next."""
+    height, width = frames[0].mask.shape
+    ground = np.random.default_rng(0).integers(0, 110, (12, 4 * len(frames) + 12, 3), np.uint8)
+    ground = np.asarray(Image.fromarray(ground).resize((ground.shape[1] * width // 16, height)))
+    views = (ground[:, index * width // 4 :][:, :width] for index in range(len(frames)))
+    return [replace(f, photo=COLORS[f.mask] // 8 + view) for f, view in zip(frames, views, strict=True)]
 
 
 def covered(points, size):

@@ -12,9 +12,11 @@ from PIL import Image
 from tests.data import layouts
 from tests.data.inspection import dataset_of, names, pixels, refusal, said
 from tests.data.layouts import generate, save, write_folders, write_unsplit
+from vinebench.data.prepare import prepare
 from vinebench.values import digest
 
-CHAIN = generate(train=60, test=0, size=(36, 48), step=1)
+PHOTOS = generate(train=60, test=0, size=(36, 48), step=1)
+CHAIN = layouts.filmed(PHOTOS)
 FRAMES = generate(train=12, test=3)
 
 
@@ -31,6 +33,7 @@ def _gap(first, second):
 def test_any_numbering_splits_soundly_and_repeatably(steps):
     with tempfile.TemporaryDirectory() as folder:
         frames = [replace(f, stem=f"plant_{number:04d}") for f, number in zip(CHAIN, np.cumsum(steps), strict=False)]
+        save(Path(folder) / "dataset.yaml", "neighbours: 2")
         dataset = dataset_of(write_unsplit(Path(folder), frames))
         assert digest(dataset_of(folder, dataset)) == digest(dataset)
     assert dataset.train and dataset.val and dataset.test
@@ -86,12 +89,12 @@ def test_a_class_that_only_test_masks_hold_comes_last(tmp_path):
     assert pixels(dataset)["class_1"] == layouts.true_counts(frames)["leaf"]
 
 
-def test_more_labels_move_neither_the_splits_nor_the_classes(tmp_path):
+def test_more_labels_enlarge_the_splits_and_move_no_image_or_class(tmp_path):
     first = [frame.with_mask(np.where(frame.mask == 1, 0, frame.mask)) for frame in CHAIN[10:40:2]]
     before = dataset_of(write_unsplit(tmp_path / "data", first))
     unrelated = dataset_of(write_unsplit(tmp_path / "other", generate(seed=1)))
     after = dataset_of(write_unsplit(tmp_path / "data", CHAIN), unrelated, before)
-    assert names(after.test) == names(before.test)
+    assert set(names(after.test)) > set(names(before.test))
     assert set(names(after.val)) > set(names(before.val))
     assert min(_gap(after.train, after.val), _gap(after.train + after.val, after.test)) > 2
     assert after.class_names == [*before.class_names, "class_1"]
@@ -117,7 +120,7 @@ def test_copies_and_neighbours_of_test_images(tmp_path):
     save(tmp_path / "unlabeled/smaller.jpg", Image.fromarray(tested.photo).reduce(2), quality=70)
     for number, frame in zip((78, 77), generate(seed=2), strict=False):
         save(tmp_path / f"unlabeled/plant_{number:04d}.jpg", frame.photo)
-    save(tmp_path / "dataset.yaml", {"splits": {"val": "*/plant_0000.jpg"}})
+    save(tmp_path / "dataset.yaml", {"splits": {"val": "*/plant_0000.jpg"}, "neighbours": 2})
     dataset = dataset_of(tmp_path)
     assert not {"same.jpg", "flipped.jpg"} & set(names(dataset.train + dataset.val + dataset.buffer))
     assert all(name in said(dataset, "warning") for name in ("same.jpg", "flipped.jpg", "plant_0102.jpg"))
@@ -128,8 +131,8 @@ def test_copies_and_neighbours_of_test_images(tmp_path):
 
 
 def test_roboflow_variants_stay_together(tmp_path):
-    variants = [replace(frame, stem=f"plant_{index // 3 * 10:04d}") for index, frame in enumerate(CHAIN[:30])]
-    dataset = dataset_of(layouts.write_roboflow(tmp_path, [*variants, replace(CHAIN[30], split="test")]))
+    variants = [replace(frame, stem=f"plant_{index // 3 * 10:04d}") for index, frame in enumerate(PHOTOS[:30])]
+    dataset = dataset_of(layouts.write_roboflow(tmp_path, [*variants, replace(PHOTOS[30], split="test")]))
     train, val = set(_numbers(dataset.train)), set(_numbers(dataset.val))
     assert (train & val, 30 in train | val, len(dataset.train + dataset.val)) == (set(), False, 27)
 
@@ -172,3 +175,54 @@ def test_a_label_set_that_covers_few_images_is_in_every_split(tmp_path):
         shutil.copy(tmp_path / f"masks/{frame.stem}.png", tmp_path / "masks_fine")
     dataset = dataset_of(tmp_path)
     assert [len(dataset.labelled(split, "fine")) for split in ("train", "val", "test")] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(("frames", "decision"), [(PHOTOS, "separate photos"), (CHAIN, "video frames")])
+def test_the_pictures_decide_whether_numbered_images_are_neighbours(tmp_path, frames, decision):
+    write_unsplit(tmp_path, frames[:40:2])
+    for frame in frames[1:40:2]:
+        save(tmp_path / f"unlabeled/{frame.stem}.jpg", frame.photo)
+    dataset = dataset_of(tmp_path)
+    assert f"Read as {decision}" in said(dataset)
+    assert bool(dataset.withheld) == bool(dataset.buffer) == (frames is CHAIN)
+    save(tmp_path / "dataset.yaml", {"neighbours": 0 if frames is CHAIN else 2})
+    assert bool(dataset_of(tmp_path).withheld) == (frames is PHOTOS)
+
+
+def test_a_burst_among_separate_photos_is_kept_apart(tmp_path):
+    write_folders(
+        tmp_path, [replace(frame, split="test" if i in (9, 15) else "train") for i, frame in enumerate(PHOTOS[:20])]
+    )
+    for number, photo in ((10, np.roll(PHOTOS[9].photo, 6, axis=1)), (16, PHOTOS[16].photo)):
+        save(tmp_path / f"train/images/plant_{number:04d}.jpg", photo)
+        (tmp_path / f"train/masks/plant_{number:04d}.png").unlink()
+    dataset = dataset_of(tmp_path)
+    assert (names(dataset.withheld), names(dataset.unlabeled)) == (["plant_0010.jpg"], ["plant_0016.jpg"])
+
+
+def test_the_test_set_of_a_pilot_grows_by_images_that_no_model_has_seen(tmp_path):
+    pilot = dataset_of(write_unsplit(tmp_path, PHOTOS[:5]))
+    grown = prepare(str(write_unsplit(tmp_path, PHOTOS[:48])), [pilot])
+    test, val = set(names(grown.dataset.test)), set(names(grown.dataset.val))
+    assert 8 <= len(test) <= 11 and test > set(names(pilot.test)) and val > set(names(pilot.val))
+    assert not (test | val) & set(names(pilot.train))
+    assert f"from 1 to {len(test)} images" in grown.findings[-1].message
+    more = prepare(str(write_unsplit(tmp_path, PHOTOS[:52])), [grown.dataset, pilot])
+    assert (set(names(more.dataset.test)), more.test_change) == (test, None)
+
+
+def test_a_stated_test_set_that_changes_is_announced(tmp_path):
+    before = dataset_of(write_folders(tmp_path, FRAMES))
+    save(tmp_path / "dataset.yaml", {"splits": {"train": "*/plant_0120.jpg"}})
+    assert "has lost 1 image" in prepare(str(tmp_path), [before]).test_change
+
+
+def test_a_labelled_copy_takes_its_twin_out_of_the_pool(tmp_path):
+    frames = layouts.filmed(generate(train=40, test=0, step=1))
+    layouts.write_cvat(tmp_path, frames[:20], unlabeled=frames[20:], subsets=False)
+    before = dataset_of(tmp_path)
+    layouts.write_cvat(tmp_path / "round2", frames[30:32], subsets=False)
+    save(tmp_path / "round2/JPEGImages/plant_0031.jpg", frames[31].photo, quality=75)
+    after = dataset_of(tmp_path, before)
+    assert set(names(before.unlabeled)) - set(names(after.unlabeled)) == {"plant_0030.jpg", "plant_0031.jpg"}
+    assert len({sample.series for sample in (*after.train, *after.unlabeled)}) == 1

@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from tests.commandline import vinebench
+from tests.data.inspection import dataset_of
+from tests.data.layouts import generate, save, write_folders
 from tests.shapes import scene, write_shapes
 from tests.studies import run_without_ray, tiny_study
 from vinebench.data.dataset import Sample
@@ -52,8 +54,17 @@ def test_one_hard_stretch_of_one_video_does_not_take_every_pick():
 
 def test_videos_are_told_by_their_names_and_runs():
     names = ["color_9.jpg", "color_200.jpg", "color00009.jpg", "row2/color_9.jpg", "row2/gate.jpg"]
-    found = videos([*map(frame, names), frame("other.jpg", run="color_9.jpg")])
+    found = videos([*map(frame, names), frame("other.jpg", run="color_9.jpg")], None)
     assert found == ["color_*.jpg", "color_*.jpg", "color*.jpg", "row2/color_*.jpg", "row2/gate.jpg", "color_*.jpg"]
+
+
+@pytest.mark.parametrize(("settings", "count"), [("neighbours: 2", 1), ("neighbours: 0", 6), ("name: stills", 6)])
+def test_photos_that_are_merely_numbered_are_no_video(tmp_path, settings, count):
+    save(write_folders(tmp_path, generate()) / "dataset.yaml", settings)
+    for number, each in enumerate(generate(train=6, test=0, seed=1)):
+        save(tmp_path / f"unlabeled/photo_{number}.jpg", each.photo)
+    dataset = dataset_of(tmp_path)
+    assert len(set(videos(dataset.unlabeled, dataset.neighbours))) == count
 
 
 def test_the_archive_holds_the_picks_with_model_labelled_masks(study, shapes, tmp_path):

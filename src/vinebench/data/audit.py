@@ -1,4 +1,4 @@
-"""What a user should know about a finished dataset: its classes' shares, its duplicates and its sizes."""
+"""Checks a finished dataset for missing classes and duplicates, and summarises it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from vinebench.data.dataset import Dataset, Sample, Split
-from vinebench.data.findings import Findings, listed
+from vinebench.data.findings import Findings, itemised
 from vinebench.data.splits.assignment import labelled_samples
 from vinebench.data.splits.relations import Relations
 from vinebench.text import counted
@@ -24,7 +24,7 @@ def class_pixels(dataset: Dataset, samples: Sequence[Sample], labelset: str) -> 
 
 
 def summary(dataset: Dataset) -> dict[str, object]:
-    """What `vinebench check --json` prints."""
+    """Returns what `vinebench check --json` prints."""
     parts = ("train", "val", "test", "buffer", "unlabeled", "withheld")
     everything = labelled_samples(dataset)
     return {
@@ -50,7 +50,7 @@ def audit(dataset: Dataset, relations: Relations, findings: Findings) -> None:
     if len(dataset.test) < len(samples) / 20:
         findings.warning(f"The test split holds only {len(dataset.test)} of {len(samples)} labelled images.")
     sizes = Counter((sample.width, sample.height) for sample in (*samples, *dataset.unlabeled))
-    described = listed(f"{width}×{height} ({count})" for (width, height), count in sizes.most_common(5))
+    described = itemised(f"{width}×{height} ({count})" for (width, height), count in sizes.most_common(5))
     findings.info(
         f"The images have {counted(len(sizes), 'size')}: {described}{', and more' if len(sizes) > 5 else ''}."
     )
@@ -69,7 +69,7 @@ def _classes(dataset: Dataset, labelset: str, findings: Findings) -> None:
         return
     present = class_pixels(dataset, samples, labelset) > 0
     if not present.all():
-        findings.warning(f"No mask{where} holds {listed(names[~present])}, so the scores of that are n/a.")
+        findings.warning(f"No mask{where} holds {itemised(names[~present])}, so there will be no scores for it.")
     for split, consequence in _MISSING.items():
         counts = class_pixels(dataset, getattr(dataset, split), labelset)
         if not counts.any():
@@ -78,7 +78,7 @@ def _classes(dataset: Dataset, labelset: str, findings: Findings) -> None:
             findings.warning(f"The class '{name}'{where} is in {consequence}.")
     if blank := [sample.name for sample in samples if np.count_nonzero(sample.masks[labelset].counts) < 2]:
         findings.warning(
-            f"The masks{where} of {counted(len(blank), 'image')} hold one class or none: {listed(blank)}. "
+            f"The masks{where} of {counted(len(blank), 'image')} hold one class or none: {itemised(blank)}. "
             "Delete those that were never labelled."
         )
     ignored = 1 - sum(sum(each.masks[labelset].counts) for each in samples) / sum(s.width * s.height for s in samples)
@@ -92,10 +92,10 @@ def _duplicates(dataset: Dataset, relations: Relations, findings: Findings) -> N
         copies[relations.pictures[sample.name]].append(sample.name)
     if twins := [" = ".join(names) for names in copies.values() if len(names) > 1]:
         findings.warning(
-            f"These labelled images show the same picture, which so counts more than once: {listed(twins)}."
+            f"These labelled images show the same picture, which therefore counts more than once: {itemised(twins)}."
         )
     files = defaultdict(list)
     for sample in (*dataset.train, *dataset.unlabeled):
         files[sample.image].append(sample)
     if twins := [" = ".join(s.name for s in same) for same in files.values() if len(same) > 1 and not same[-1].masks]:
-        findings.info(f"These unlabelled images are duplicates: {listed(twins)}.")
+        findings.info(f"These unlabelled images are duplicates: {itemised(twins)}.")

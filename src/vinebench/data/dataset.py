@@ -35,6 +35,13 @@ class Sample(StoredValue):
     """By label set. A label set need not cover every image."""
     run: str
     """Shared by a chain of neighbouring frames, or a group, within a split. A lone image has its own."""
+    series: str | None = added_field(None)
+    frame: int | None = added_field(None)
+    """The video that it is a frame of, and its number there. A numbered photo has a series of its own."""
+    group: str | None = added_field(None)
+    """What the setting `groups` put it in."""
+    pictures: tuple[str, ...] = added_field(())
+    """Names of labelled images that it is a copy of, or its own. Two samples are copies if they share one."""
     original: str | None = added_field(None)
     """The checksum of the user's file, if `image` is an 8-bit conversion of it."""
 
@@ -66,6 +73,8 @@ class Dataset(StoredValue):
     withheld: tuple[Sample, ...] = ()
     """Unlabelled copies and neighbours of validation and test frames. Only the paper's protocol reads them."""
     findings: tuple[Finding, ...] = ()
+    neighbours: int | None = added_field(None)
+    """Frames of a series whose numbers differ by at most this are neighbours. None if the samples record no series."""
     bit_depth: int | None = added_field(None)
     """How many bits the 16-bit photos use, or None if there are none. The samples hold them converted to 8 bits."""
     color: bool | None = added_field(None)

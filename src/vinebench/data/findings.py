@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from vinebench.data.dataset import Finding
 from vinebench.errors import UserError
+from vinebench.text import listed
 
 _MAX_LISTED = 50
 _MAX_ERRORS_SHOWN = 1000
@@ -53,20 +54,18 @@ class Findings:
         return DatasetError(self.items)
 
 
-def listed(names: Iterable[object]) -> str:
-    """A path that lies in the same folder as the one before it is given by its file name alone."""
-    items = [str(name) for name in names]
-    more = f" and {len(items) - _MAX_LISTED} more" if len(items) > _MAX_LISTED else ""
-    paths = [item.rpartition("/") for item in items[:_MAX_LISTED]]
-    short = (
+def itemised(names: Iterable[object]) -> str:
+    """Lists up to 50 names for a finding. A folder is named once for consecutive files in it."""
+    paths = [str(name).rpartition("/") for name in names]
+    short = [
         name if "." in name and index and folder == paths[index - 1][0] else folder + slash + name
         for index, (folder, slash, name) in enumerate(paths)
-    )
-    return ", ".join(short) + more
+    ]
+    return listed(short, _MAX_LISTED)
 
 
 def printable(text: str) -> str:
-    """The same on every file system, and with no control character or stray byte to upset a terminal or JSON."""
+    """Composes accents, and spells out the control characters and stray bytes that would upset a terminal or JSON."""
     text = unicodedata.normalize("NFC", text)
     if text.isprintable():
         return text

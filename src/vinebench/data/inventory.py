@@ -10,7 +10,7 @@ from vinebench.data.discovery.files import DatasetFiles, locate_path
 from vinebench.data.discovery.names import describe, folder_of, matches, stem_of, suffix_of
 from vinebench.data.discovery.pairing import Pairer
 from vinebench.data.discovery.videos import sample_frames
-from vinebench.data.findings import Findings, listed, printable
+from vinebench.data.findings import Findings, itemised, printable
 from vinebench.data.labelsets import Link, assign_labelsets, origin
 from vinebench.data.readers import MASK_LAYOUTS, READERS
 from vinebench.data.readers.annotations import Annotation, AnnotationSet
@@ -126,14 +126,14 @@ def _link(listing: DatasetFiles, export: AnnotationSet, findings: Findings) -> l
             if image := pairs.image_of.get(each.refers_to):
                 links.append(Link(each, image, describe(folder_of(image)).split or describe(origin(each)).split))
             elif images := pairs.ambiguous.get(each.refers_to):
-                findings.error(f"{each.file} could belong to any of {listed(images)}. Rename or `skip` the others.")
+                findings.error(f"{each.file} could belong to any of {itemised(images)}. Rename or `skip` the others.")
             else:
                 orphans.append(
                     each.file if each.file == each.refers_to else f"{stem_of(each.refers_to)} in {each.file}"
                 )
     if orphans:
         findings.warning(
-            f"Left out, since no image has a matching name ({counted(len(orphans), 'annotation')}): {listed(orphans)}."
+            f"Left out, as no image has a matching name ({counted(len(orphans), 'annotation')}): {itemised(orphans)}."
         )
     return links
 
@@ -149,7 +149,7 @@ def _link_splits(links: list[Link], listing: DatasetFiles, findings: Findings) -
         if stated := {split for split, patterns in listing.settings.splits.items() if matches(image, patterns)}:
             claims[image] = stated
     if twice := [f"{image} ({' and '.join(sorted(claims[image]))})" for image in images if len(claims[image]) > 1]:
-        findings.warning(f"Listed in two splits, and kept out of training: {listed(twice)}.")
+        findings.warning(f"Listed in two splits, and kept out of training: {itemised(twice)}.")
     final = {image: max(claims[image], key=_PRECEDENCE.index, default=None) for image in images}
     # A file of each split may describe the same image. That of its final split is kept.
     described = {link.image for link in links if link.split == final[link.image]}
@@ -187,11 +187,11 @@ def _unlabeled(
     orphans = [name for name in rest if folder_of(name) in homes or describe(folder_of(name)).role == "image"]
     if orphans:
         findings.warning(
-            f"Used as unlabelled, since they have no annotation ({counted(len(orphans), 'image')}): {listed(orphans)}."
+            f"Used as unlabelled, as they have no annotation ({counted(len(orphans), 'image')}): {itemised(orphans)}."
         )
     if strays := Counter(folder_of(name) or name for name in sorted(set(rest) - set(orphans))):
         findings.warning(
-            f"These images are not used: {listed(f'{where} ({count})' for where, count in strays.items())}. "
+            f"These images are not used: {itemised(f'{where} ({count})' for where, count in strays.items())}. "
             "List them under `unlabeled`, `labelsets` or `skip` in dataset.yaml."
         )
     _report_unread(listing, findings)
@@ -201,10 +201,10 @@ def _unlabeled(
 
 def _report_unread(listing: DatasetFiles, findings: Findings) -> None:
     if unread := [name for name in listing.files if suffix_of(name) in _UNREAD_SUFFIXES]:
-        findings.warning(f"Not read, because of their format: {listed(unread)}. Save them as JPEG or PNG.")
+        findings.warning(f"Not read, because of their format: {itemised(unread)}. Save them as JPEG or PNG.")
     videos = [name for name in listing.files if suffix_of(name) in VIDEO_SUFFIXES]
     if videos and not listing.settings.videos:
-        findings.info(f"To take unlabelled frames from {listed(videos)}, list them under `videos` in dataset.yaml.")
+        findings.info(f"To take unlabelled frames from {itemised(videos)}, list them under `videos` in dataset.yaml.")
 
 
 def _from_elsewhere(listing: DatasetFiles, findings: Findings) -> list[ImageEntry]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from vinebench.data.dataset import Split
 from vinebench.data.discovery.names import describe, folder_of, matches, stem_of
-from vinebench.data.findings import Findings, listed, printable
+from vinebench.data.findings import Findings, itemised, printable
 from vinebench.data.readers.annotations import Annotation
 from vinebench.data.settings import Settings
 from vinebench.media.images import natural_order
@@ -36,7 +36,9 @@ def assign_labelsets(links: Sequence[Link], settings: Settings, findings: Findin
         }
     elif _repeats(links):
         sets = _by_origin(links)
-        where = (f"{name} ({listed(dict.fromkeys(origin(x.annotation) or '.' for x in sets[name]))})" for name in sets)
+        where = (
+            f"{name} ({itemised(dict.fromkeys(origin(x.annotation) or '.' for x in sets[name]))})" for name in sets
+        )
         findings.info(f"Some images have several annotations, so each source is a label set: {'; '.join(where)}.")
     else:
         sets = {ONLY_LABELSET: list(links)}
@@ -48,7 +50,7 @@ def assign_labelsets(links: Sequence[Link], settings: Settings, findings: Findin
             files[link.image].append(link.annotation.file)
         for image in _repeats(members):
             findings.error(
-                f"{image} is annotated more than once, by {listed(files[image])}. Remove or `skip` all but one."
+                f"{image} is annotated more than once, by {itemised(files[image])}. Remove or `skip` all but one."
             )
     return sets
 

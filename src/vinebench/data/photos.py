@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from vinebench.data.discovery.files import read_file
-from vinebench.data.findings import Findings, listed
+from vinebench.data.findings import Findings, itemised
 from vinebench.data.inventory import ImageEntry
 from vinebench.data.parallel import each_file
 from vinebench.media.images import (
@@ -82,11 +82,11 @@ def scan_photos(
     if rotated := sum(photo.orientation in range(2, 9) for photo in photos.values()):
         findings.info(f"The EXIF orientation is applied to {counted(rotated, 'image')}.")
     if paged := [name for name, photo in photos.items() if photo.pages > 1]:
-        findings.warning(f"These files hold several pages, and only the first is used: {listed(paged)}.")
+        findings.warning(f"These files hold several pages, and only the first is used: {itemised(paged)}.")
     if banded := [name for name, photo in photos.items() if photo.fourth_band]:
         findings.warning(
             f"The fourth channel of {counted(len(banded), 'image')} is not plain transparency, and may be infrared or "
-            f"depth. It is left out, since the models see red, green and blue only: {listed(banded)}."
+            f"depth. It is left out, since the models see red, green and blue only: {itemised(banded)}."
         )
     peaks = {name: photo.peak for name, photo in photos.items() if photo.peak is not None}
     if not peaks:
@@ -98,7 +98,7 @@ def scan_photos(
     )
     if dark := [name for name, peak in peaks.items() if peak < 2**bit_depth / 16]:
         findings.warning(
-            f"These photos are almost black at {bit_depth} bits: {listed(dark)}. If they come from a camera with "
+            f"These photos are almost black at {bit_depth} bits: {itemised(dark)}. If they come from a camera with "
             "fewer bits than the others, save all photos with the same depth."
         )
     deep = [replace(photos[name], bit_depth=bit_depth) for name in peaks]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from vinebench.data.audit import audit
 from vinebench.data.conversion import AnnotatedImage, Converter, choose_readings, convert_all, largest, survey_all
-from vinebench.data.dataset import Dataset, Mask, Sample
+from vinebench.data.dataset import Dataset, Finding, Mask, Sample
 from vinebench.data.discovery.files import list_dataset
 from vinebench.data.findings import Findings
 from vinebench.data.inventory import Inventory, take_inventory
@@ -29,15 +29,23 @@ class Prepared:
     dataset: Dataset
     root: Path
     settings: Settings
-    """The user's, with the inferred ones added."""
+    """The user's settings, with the inferred ones added."""
     legend: Legend
     earlier: Dataset | None
-    """The version whose splits and class indices were kept. The dataset cannot say so: it would get another id."""
+    """The version in the store whose splits and class indices were kept."""
+    test_change: str | None
+    """A warning, if the test images are not those of `earlier`. As a finding, it would change the dataset's id."""
     _readers: dict[File, tuple[str, Callable[[], bytes]]] = field(repr=False)
     _slots: threading.Semaphore = field(repr=False)
 
+    @property
+    def findings(self) -> list[Finding]:
+        """All that the user should be told: the dataset's own findings, and a change of the test set."""
+        changed = [Finding(level="warning", message=self.test_change)] if self.test_change else []
+        return [*self.dataset.findings, *changed]
+
     def read(self, file: File) -> bytes:
-        """Reads the user's file again, since holding them all would take too much memory."""
+        """Returns an image or mask of the dataset. It is read from the user's files again, to save memory."""
         name, read = self._readers[file]
         findings = Findings()
         with self._slots, findings.about(name):
@@ -48,7 +56,10 @@ class Prepared:
 
 
 def prepare(source: str, earlier: Iterable[Dataset] = ()) -> Prepared:
-    """`source` is a folder, a dataset.yaml, `vineyard` or `sample`. Raises one `UserError` that lists all errors."""
+    """Reads, checks and splits `source`, which is a folder, a dataset.yaml, `vineyard` or `sample`.
+
+    `earlier` are the datasets in the store, newest first. Raises one `UserError` that lists all errors.
+    """
     findings = Findings()
     listing = list_dataset(source, findings)
     settings, inventory = listing.settings, take_inventory(listing, findings)
@@ -78,7 +89,9 @@ def prepare(source: str, earlier: Iterable[Dataset] = ()) -> Prepared:
         raise findings.failure()
 
     def samples(names: Sequence[str]) -> tuple[Sample, ...]:
-        return tuple(_sample(photos[name], masks[name], run[0]) for run in relations.runs(names) for name in run)
+        return tuple(
+            _sample(photos[name], masks[name], run[0], relations) for run in relations.runs(names) for name in run
+        )
 
     unlabeled, withheld = splitter.divide_unlabeled()
     dataset = Dataset(
@@ -93,6 +106,7 @@ def prepare(source: str, earlier: Iterable[Dataset] = ()) -> Prepared:
         buffer=samples(splitter.buffer),
         unlabeled=samples(unlabeled),
         withheld=samples(withheld),
+        neighbours=relations.distance,
         bit_depth=bit_depth,
         color=in_color([photos[name] for name in splitter.train]),
     )
@@ -110,6 +124,7 @@ def prepare(source: str, earlier: Iterable[Dataset] = ()) -> Prepared:
         settings.model_copy(update={"layout": inventory.layout, "classes": settings.classes or class_settings(legend)}),
         legend,
         previous,
+        splitter.test_change(),
         readers,
         threading.Semaphore(threads_for(largest(sources))),
     )
@@ -139,8 +154,8 @@ def _legend(
         raise findings.failure() from error
 
 
-def _sample(photo: Photo, masks: dict[str, Mask], run: str) -> Sample:
-    original = photo.checksum if photo.bit_depth else None
+def _sample(photo: Photo, masks: dict[str, Mask], run: str, relations: Relations) -> Sample:
+    position = relations.positions.get(photo.name)
     return Sample(
         name=photo.name,
         image=photo.file,
@@ -148,5 +163,9 @@ def _sample(photo: Photo, masks: dict[str, Mask], run: str) -> Sample:
         height=photo.height,
         masks=masks,
         run=run,
-        original=original,
+        series=position.series if position else None,
+        frame=position.number if position else None,
+        group=relations.groups.get(photo.name),
+        pictures=tuple(sorted(relations.pictures[photo.name])),
+        original=photo.checksum if photo.bit_depth else None,
     )

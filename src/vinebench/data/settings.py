@@ -95,7 +95,7 @@ class Settings(_Written):
     labelsets: dict[_Name, _Texts] = {}
     splits: dict[Split, _Texts] = {}
     groups: str | dict[str, _Texts] | None = None
-    neighbours: int = Field(2, ge=0, le=1000)
+    neighbours: int | None = Field(None, ge=0, le=1000)
     unlabeled: _Texts = ()
     videos: Annotated[tuple[Video, ...], BeforeValidator(_several)] = ()
     skip: _Texts = ()

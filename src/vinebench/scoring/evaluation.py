@@ -12,7 +12,7 @@ from vinebench.data.dataset import IGNORE, Sample
 from vinebench.data.discovery.files import read_file
 from vinebench.data.discovery.names import describe, folder_of, stem_of
 from vinebench.data.discovery.pairing import Pairer
-from vinebench.data.findings import Findings, listed
+from vinebench.data.findings import Findings, itemised
 from vinebench.data.masks.legend import Legend, LegendEntry, MaskEncoding
 from vinebench.data.masks.raw import RawMask, color_of, pack, read_stored
 from vinebench.data.masks.survey import VOID_VALUES, Survey, all_values, in_color, palette_entries, survey
@@ -107,13 +107,15 @@ def _find_predictions(folder: Path, prepared: Prepared, labelset: str, findings:
         for name, image in pairs.image_of.items():
             found[image].append(name)
         for name, images in pairs.ambiguous.items():
-            findings.error(f"{name} could be the mask of {listed(images)}. Put it in a folder named like the image's.")
+            findings.error(
+                f"{name} could be the mask of {itemised(images)}. Put it in a folder named like the image's."
+            )
     for image, candidates in found.items():
         if len(candidates) > 1:
-            findings.error(f"{listed(candidates)} could each be the mask of {image}. Give a folder with one of them.")
+            findings.error(f"{itemised(candidates)} could each be the mask of {image}. Give a folder with one of them.")
     if missing := [image for image in test if image not in found]:
         findings.error(
-            f"{folder} has no mask for {counted(len(missing), 'test image')} of {len(test)}: {listed(missing)}."
+            f"{folder} has no mask for {counted(len(missing), 'test image')} of {len(test)}: {itemised(missing)}."
         )
     return {image: folder / candidates[0] for image, candidates in found.items()}
 
@@ -143,8 +145,8 @@ def _reading(prepared: Prepared, surveys: Sequence[Survey], numbering: Numbering
     if not numbering and not drawn and values <= own.by_value.keys() and any(own.by_value[v] != v for v in values):
         if max(values) < len(classes):
             raise UserError(
-                f"The masks hold {listed(sorted(values))}. These may be class indices, or the values in the dataset's "
-                "own masks, and the two differ. Pass --numbering indices or --numbering stored."
+                f"The masks hold {itemised(sorted(values))}. These may be class indices, or the values in the "
+                "dataset's own masks, and the two differ. Pass --numbering indices or --numbering stored."
             )
         numbering = "stored"
     return by_stored if numbering == "stored" and not drawn else by_index, "values"

@@ -28,7 +28,7 @@ from vinebench_trainer.selection import ranked_trials, rebuild
 ARCHIVE = "cvat.zip"
 MAX_PICKS = 1000
 MAX_CANDIDATES = 5000
-"""Of a larger pool, evenly spaced frames are ranked. Those between them show much the same."""
+"""Of a larger pool, only this many evenly spaced frames are ranked."""
 MIN_GAP = 2
 
 
@@ -37,7 +37,7 @@ class Suggestion:
     sample: Sample
     video: str
     disagreement: float
-    """In percent of the pixels, for the average pair of teachers."""
+    """The percentage of pixels on which two teachers differ, averaged over all pairs."""
 
 
 def suggest(
@@ -49,7 +49,7 @@ def suggest(
     labelset: str | None = None,
     say: Callable[[str], None] = lambda line: None,
 ) -> Table:
-    """Writes the frames, their archive for CVAT, and the table that it returns."""
+    """Picks `count` images to label, writes them and their archive for CVAT to `output`, and returns their table."""
     if not 1 <= count <= MAX_PICKS:
         raise UserError(f"Ask for 1 to {MAX_PICKS} frames.")
     results = ResultsReader(ledger, study).read()
@@ -66,7 +66,7 @@ def suggest(
     say(f"Ranking {len(pool)} unlabelled frames by comparing {compared}.")
     stored = [_stored_labels(ledger, results, trial) for trial in trials]
     candidates = []
-    for sample, video in zip(pool, videos(pool), strict=True):
+    for sample, video in zip(pool, videos(pool, results.dataset.neighbours), strict=True):
         image, key = decode_image(ledger.store.fetch(sample.image)), sample.image.sha256
         masks = [
             decode_mask(ledger.store.fetch(labels[key].mask)) if key in labels else segment([teacher], image, device)[0]
@@ -99,14 +99,14 @@ def suggest(
 
 
 def teachers(ranked: list[Trial]) -> list[Trial]:
-    """The best plain trial of each of the best models. Further seeds of a model come after all other models."""
+    """Returns the best plain trial of each of the best models, and further seeds only if models are too few."""
     plain = [trial for trial in ranked if trial.slot.method == PLAIN] or ranked
     best = {trial.slot.model: trial.id for trial in reversed(plain)}
     return sorted(plain, key=lambda trial: trial.id != best[trial.slot.model])[:ENSEMBLE_SIZE]
 
 
 def _stored_labels(ledger: Ledger, results: Results, teacher: Trial) -> dict[str, PseudoLabel]:
-    """What the teacher alone gave the pool in the study. A refitted one did that with other weights."""
+    """Returns the pseudo-labels that the study made with this teacher alone, unless it was refitted afterwards."""
     assert teacher.train is not None
     alone = (teacher.train.id,)
     record = next((trial.labels for trial in results.trials if trial.labels and trial.labels.teachers == alone), None)
@@ -114,13 +114,23 @@ def _stored_labels(ledger: Ledger, results: Results, teacher: Trial) -> dict[str
 
 
 def disagreement(masks: Sequence[np.ndarray]) -> float:
+    """Returns the percentage of pixels on which two of the masks differ, averaged over all pairs."""
     return 100 * float(np.mean([np.mean(one != other) for one, other in itertools.combinations(masks, 2)]))
 
 
-def videos(samples: Sequence[Sample]) -> list[str]:
-    """Frames whose paths differ only in their last number are one video, and so are those of one run."""
+def videos(samples: Sequence[Sample], neighbours: int | None) -> list[str]:
+    """Returns the video of each sample: its series, which the members of a group share. A single photo is its own.
+
+    `neighbours` is the dataset's. Where that is None no series were recorded, and the paths stand in for them.
+    """
+
+    def series(sample: Sample) -> str:
+        if neighbours is None:
+            return re.sub(r"[0-9]+(?=[^0-9/]*$)", "*", sample.name)
+        return sample.series or sample.name
+
     by_run: dict[str, str] = {}
-    return [by_run.setdefault(each.run, re.sub(r"[0-9]+(?=[^0-9/]*$)", "*", each.name)) for each in samples]
+    return [by_run.setdefault(each.run, series(each)) for each in samples]
 
 
 def spread(candidates: Sequence[Suggestion], count: int) -> list[Suggestion]:

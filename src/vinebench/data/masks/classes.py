@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import reduce
 
 from vinebench.data.dataset import IGNORE, SegmentClass
-from vinebench.data.findings import Findings, listed
+from vinebench.data.findings import Findings, itemised
 from vinebench.data.masks.legend import Legend, LegendEntry
 from vinebench.data.masks.raw import color_of, hex_of, pack
 from vinebench.data.masks.survey import Survey, holds_indices, in_color, palette_entries
@@ -41,9 +41,11 @@ def settle_classes(
         classes = _named_in_order([each.name for each in settings.classes], surveys, ignore, findings)
     else:
         classes = infer_classes(surveys, ignore, earlier, findings)
-        findings.info(f"No list of classes was found, so they are numbered: {listed(each.name for each in classes)}.")
+        findings.info(f"No list of classes was found, so they are numbered: {itemised(each.name for each in classes)}.")
         if further := further_classes(test_surveys, classes, ignore):
-            findings.warning(f"Only test masks hold {listed(each.name for each in further)}. Check that this is meant.")
+            findings.warning(
+                f"Only test masks hold {itemised(each.name for each in further)}. Check that this is meant."
+            )
             classes += further
 
     if len(classes) > MAX_CLASSES:
@@ -119,7 +121,7 @@ def _with_the_rest(
             takers[index], rest = reduce(LegendEntry.merged, rest, takers[index]), []
     if rest:
         raise UserError(
-            f"dataset.yaml does not place the labels {listed(each.name for each in rest)}. "
+            f"dataset.yaml does not place the labels {itemised(each.name for each in rest)}. "
             f'List them under `classes` or `ignore`; "{_REST}" there takes all that are left.'
         )
     return takers[:-1], takers[-1]
@@ -132,14 +134,14 @@ def _named_in_order(
     found = infer_classes(surveys, ignore, (), findings)
     if in_color(surveys) or not all(each.values for each in found):
         raise UserError(
-            f"The masks hold the colours {listed(hex_of(each.colors[0]) for each in found)}, and dataset.yaml does not "
-            f'say which is which. Write each class as `{names[0]}: "{hex_of(found[0].colors[0] if found else 0)}"`.'
+            f"The masks hold the colours {itemised(hex_of(each.colors[0]) for each in found)}, and dataset.yaml "
+            f'does not say which is which. Write each class as `{names[0]}: "{hex_of(found[0].colors[0] if found else 0)}"`.'
         )
     if len(found) != len(names):
         by_value = {each.values: each for each in found}
         found = [by_value.get((value,), LegendEntry("", (value,))) for value in range(len(names))]
     classes = [replace(each, name=name) for each, name in zip(found, names, strict=True)]
-    findings.info(f"The names are taken in order: {listed(f'{each.name} is {each.values[0]}' for each in classes)}.")
+    findings.info(f"The names are taken in order: {itemised(f'{each.name} is {each.values[0]}' for each in classes)}.")
     return classes
 
 

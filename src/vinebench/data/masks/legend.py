@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from vinebench.data.dataset import IGNORE
-from vinebench.data.findings import listed
+from vinebench.data.findings import itemised
 from vinebench.data.masks.raw import GREY, RawMask, Runs, hex_of
 from vinebench.data.masks.snapping import Snapped, snap
 from vinebench.data.masks.survey import VOID_VALUES, Survey, all_values, holds_indices, in_color, palette_entries
@@ -122,7 +122,7 @@ class Legend:
         if not unknown.any():
             return Snapped(indices, 0, np.zeros(0, bool))
         return Snapped(
-            indices, 0, runs.paint(unknown), f"No class has the value {listed(np.compress(unknown, values))}"
+            indices, 0, runs.paint(unknown), f"No class has the value {itemised(np.compress(unknown, values))}"
         )
 
     def _by_colors(self, stored: RawMask) -> Snapped:

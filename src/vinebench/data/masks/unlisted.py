@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from vinebench.data.findings import Findings, listed
+from vinebench.data.findings import Findings, itemised
 from vinebench.data.masks.legend import VOC_VOID, LegendEntry
 from vinebench.data.masks.raw import GREY, color_of, hex_of, unpack
 from vinebench.data.masks.snapping import find_colors
@@ -23,7 +23,7 @@ def infer_classes(
     for void in sorted(VOID_VALUES & set(values), reverse=True):
         others = [value for value in values if value != void]
         if f"class_{void}" in known or _is_class(void, others, surveys):
-            findings.info(f"The masks hold {listed(values)}, so {void} is read as a class, not as 'ignore'.")
+            findings.info(f"The masks hold {itemised(values)}, so {void} is read as a class, not as 'ignore'.")
         else:
             findings.info(f"The masks hold class indices and {void}, so {void} is read as 'ignore'.")
             classes, values = [each for each in classes if each.values != (void,)], others
@@ -96,7 +96,7 @@ def _palettes_are_renumbered(surveys: Sequence[Survey]) -> bool:
         return True
     index = next(value for value in sorted(indices) if sum(each == value for each, _ in entries) > 1)
     raise UserError(
-        f"Index {index} has the colours {listed(hex_of(color) for value, color in entries if value == index)} in "
+        f"Index {index} has the colours {itemised(hex_of(color) for value, color in entries if value == index)} in "
         "different masks. Either the indices are the classes or the colours are. List `classes` in dataset.yaml, "
         "each with its `value` or with its `color`."
     )
@@ -114,6 +114,6 @@ def _is_class(void: int, others: list[int], surveys: Sequence[Survey]) -> bool:
         if not (never_together and len(held) >= max(2, len(surveys) / 4)):
             return False
     raise UserError(
-        f"The masks hold {listed([*others, void])}. Either {void} is a class, alone or merged with another value, "
+        f"The masks hold {itemised([*others, void])}. Either {void} is a class, alone or merged with another value, "
         f"or it marks pixels to ignore. In dataset.yaml, give it under `classes`, or write `ignore: {void}`."
     )

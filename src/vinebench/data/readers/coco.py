@@ -9,7 +9,7 @@ import numpy as np
 
 from vinebench.data.discovery.files import DatasetFiles
 from vinebench.data.discovery.names import describe
-from vinebench.data.findings import Findings, listed
+from vinebench.data.findings import Findings, itemised
 from vinebench.data.readers.annotations import AnnotationSet
 from vinebench.data.readers.shapes import (
     Drawing,
@@ -50,7 +50,7 @@ def read(listing: DatasetFiles, findings: Findings) -> AnnotationSet | None:
     elif not unannotated and empty:
         findings.warning(
             f"Taken as all background, since they are listed with no annotation ({counted(len(empty), 'image')}): "
-            f"{listed(empty)}. If they were not labelled yet, write `unannotated: unlabeled` in dataset.yaml."
+            f"{itemised(empty)}. If they were not labelled yet, write `unannotated: unlabeled` in dataset.yaml."
         )
     return drawn_export(listing, drawings, labels, findings)
 
@@ -75,7 +75,7 @@ def _drawings(name: str, content: dict[str, Any]) -> list[Drawing]:
     if len({image["id"] for image in content["images"]}) < len(content["images"]):
         raise UserError("Several images share an id, so their annotations cannot be told apart. Export it again.")
     if lost := shapes.keys() - {image["id"] for image in content["images"]}:
-        raise UserError(f"Annotations refer to the image ids {listed(sorted(lost, key=str))}, which `images` lacks.")
+        raise UserError(f"Annotations refer to the image ids {itemised(sorted(lost, key=str))}, which `images` lacks.")
     drawings = []
     for image in content["images"]:
         size = (int(image["width"]), int(image["height"])) if image.get("width") and image.get("height") else None

@@ -9,7 +9,7 @@ import numpy as np
 from pycocotools import mask as coco_mask
 
 from vinebench.data.discovery.files import DatasetFiles
-from vinebench.data.findings import Findings, listed, printable
+from vinebench.data.findings import Findings, itemised, printable
 from vinebench.data.masks.classes import BACKGROUND
 from vinebench.data.masks.legend import IGNORED_LABEL, LegendEntry
 from vinebench.data.masks.raw import RawMask
@@ -57,7 +57,7 @@ def drawn_export(
         findings.error("Every annotation is a box, as in an export for detection. Export polygons or masks instead.")
     elif boxed:
         done = "filled as rectangles (`boxes: ignore` leaves them out)" if fill_boxes else "ignored"
-        findings.warning(f"Boxes with no outline are {done}, in {counted(len(boxed), 'file')}: {listed(boxed)}.")
+        findings.warning(f"Boxes with no outline are {done}, in {counted(len(boxed), 'file')}: {itemised(boxed)}.")
 
     def value(shape: Shape) -> int:
         return _VOID if shape.is_box and not fill_boxes else values[_key(shape.label)]

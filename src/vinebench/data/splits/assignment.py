@@ -1,25 +1,28 @@
-"""Puts each image in a split. What the user's files state wins, then what an earlier version fixed."""
+"""Puts each image in a split. The user's files decide first, then an earlier version of the dataset in the store."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from vinebench.data.dataset import Dataset, Mask, Sample, Split
-from vinebench.data.findings import Findings, listed
+from vinebench.data.findings import Findings, itemised
 from vinebench.data.photos import Photo
-from vinebench.data.splits.holdout import carve
+from vinebench.data.splits.holdout import choose_holdout
 from vinebench.data.splits.relations import Relations
 from vinebench.text import counted
 
 TEST_SHARE = 0.2
 VAL_SHARE = 0.18
+_LEAST_TEST_SHARE = 0.15
 _LEAST_VAL_SHARE = 0.12
-"""Below this, an earlier validation split is enlarged."""
+"""When more labels bring an earlier test or validation split below this share, it is enlarged."""
 _LEAST_KEPT_SHARE = 0.4
+"""The buffer narrows where it would leave less than this share of the images to train on."""
 _TITLES = {"train": "training", "val": "validation", "test": "test"}
 
 
 def earlier_version(photos: Sequence[Photo], datasets: Iterable[Dataset]) -> Dataset | None:
-    """The first that shares half of its labelled images with these, or half of these with them."""
+    """Returns the first dataset in which half of the labelled images of the smaller of the two are in both."""
     ours = {photo.checksum for photo in photos if photo.entry.annotations}
     for dataset in datasets:
         theirs = {sample.checksum for sample in labelled_samples(dataset)}
@@ -34,7 +37,7 @@ def labelled_samples(dataset: Dataset) -> tuple[Sample, ...]:
 
 @dataclass
 class Splitter:
-    """Call `take_test`, which sees no mask, then `take_val`. What is left in `train` is for training."""
+    """Moves images from `train` to the other splits. Call `take_test`, which sees no mask, then `take_val`."""
 
     photos: Mapping[str, Photo]
     relations: Relations
@@ -48,6 +51,7 @@ class Splitter:
         self.train = [name for name, photo in self.photos.items() if photo.entry.annotations]
         self._labelsets = {name: set(self.photos[name].entry.annotations) for name in self.train}
         self._stated = {self.photos[name].entry.split for name in self.train}
+        self._used_before = self._found_again(labelled_samples(self.earlier)) if self.earlier else set()
 
     def take_test(self) -> None:
         self.val = self._take(self._stated_as("val"))
@@ -59,12 +63,15 @@ class Splitter:
                 )
         if not self.test and self.train:
             held = self._found_again(self.earlier.test if self.earlier else ())
-            if not self._covers(held):
-                held = self._carve(TEST_SHARE if not held else 0, {}, held, reserve=1 if self.val else 2)
+            # With no new labels, only a far too small split is worth taking images that models have trained on.
+            least = _LEAST_TEST_SHARE if set(self.train) - self._used_before else _LEAST_TEST_SHARE / 2
+            too_small = len(held) < int(least * len(self.train))
+            if too_small or not self._covers(held):
+                held = self._hold_out(TEST_SHARE if too_small or not held else 0, {}, held, 1 if self.val else 2, least)
             self.test = self._take(held)
             self.findings.info(
-                f"No test split is given, so one is made of {counted(len(self.test), 'image')}. A study keeps it, "
-                f"whatever labels are added later: {listed(self.test)}."
+                f"No test split is given, so one is made of {counted(len(self.test), 'image')}: {itemised(self.test)}. "
+                "Once a study has used them they stay test images, and more are added as the labels grow."
             )
             self._keep_apart(self.test, least=3 if self.val else 4)
         if copies := self.relations.copies_of(self.test, [*self.train, *self.val, *self.buffer]):
@@ -83,10 +90,12 @@ class Splitter:
             held = self._found_again(self.earlier.val if self.earlier else ())
             if not (self._covers(held) and (self._unchanged(masks) or self._still_serves(held, amounts))):
                 leaves_training = self._covers(set(self.train) - held)
-                held = self._carve(VAL_SHARE, amounts, held if leaves_training else set(), reserve=1)
+                held = self._hold_out(VAL_SHARE, amounts, held if leaves_training else set(), 1, _LEAST_VAL_SHARE)
             self.val = self._take(held)
-            stretches = counted(len(self.relations.runs(self.val)), "run")
-            self.findings.info(f"Validation is carved from the training images, in {stretches}: {listed(self.val)}.")
+            self.findings.info(
+                f"No validation split is given, so {len(self.val)} of the training images "
+                f"{'is' if len(self.val) == 1 else 'are'} used for it: {itemised(self.val)}."
+            )
             self._keep_apart(self.val, least=3)
         if copies := self.relations.copies_of(self.val, self.train):
             self.findings.warning(f"Left out of training, as copies of validation images: {_with_partners(copies)}.")
@@ -94,7 +103,7 @@ class Splitter:
         if self.buffer:
             self.findings.info(
                 f"Set aside as a buffer, so that no training image is next to a held-out one "
-                f"({counted(len(self.buffer), 'labelled image')}): {listed(self.buffer)}."
+                f"({counted(len(self.buffer), 'labelled image')}): {itemised(self.buffer)}."
             )
         self._report_leaks()
 
@@ -115,7 +124,7 @@ class Splitter:
                 )
 
     def divide_unlabeled(self) -> tuple[list[str], list[str]]:
-        """Those that may be trained on, and those that are withheld."""
+        """Returns the unlabelled images that may be trained on, and those that are withheld."""
         names = [name for name, photo in self.photos.items() if not photo.entry.annotations]
         held = {*self.val, *self.test}
         related = self.relations.near(held, names, self.relations.distance) | self.relations.copies_of(held, names)
@@ -123,9 +132,16 @@ class Splitter:
         if withheld:
             self.findings.info(
                 f"Kept out of the unlabelled pool, as copies, neighbours or members of the validation and test splits "
-                f"({counted(len(withheld), 'image')}): {listed(name for name in names if name in withheld)}."
+                f"({counted(len(withheld), 'image')}): {itemised(name for name in names if name in withheld)}."
             )
-        return [name for name in names if name not in withheld], [name for name in names if name in withheld]
+        labelled = self.relations.copies_of([*self.train, *self.buffer], [n for n in names if n not in withheld])
+        if labelled:
+            self.findings.info(
+                f"Left out of the unlabelled pool, since the dataset has a labelled copy of each "
+                f"({counted(len(labelled), 'image')}): {itemised(labelled)}."
+            )
+        pool = [name for name in names if name not in withheld and name not in labelled]
+        return pool, [name for name in names if name in withheld]
 
     def _stated_as(self, split: Split) -> set[str]:
         return {name for name in self.train if self.photos[name].entry.split == split}
@@ -136,14 +152,43 @@ class Splitter:
         self.train = [name for name in self.train if name not in wanted]
         return taken
 
-    def _carve(self, share: float, amounts: Mapping[str, Sequence[int]], fixed: set[str], reserve: int) -> set[str]:
-        labelsets = {name: self._labelsets[name] for name in self.train}
-        return carve(labelsets, amounts, self.relations, share, fixed, reserve)
+    def test_change(self) -> str | None:
+        """Returns a warning if the test images are not those of the earlier version."""
+        if not self.earlier:
+            return None
+        kept = self._found_again(self.earlier.test, among=self.test)
+        added, gone = [name for name in self.test if name not in kept], len(self.earlier.test) - len(kept)
+        if not added and not gone:
+            return None
+        changes = [f"has gained {itemised(added)}"] if added else []
+        changes += [f"has lost {counted(gone, 'image')}"] if gone else []
+        return (
+            f"The test set has changed since the last study on this data, from {len(self.earlier.test)} to "
+            f"{counted(len(self.test), 'image')}, so its scores do not compare with the earlier ones. "
+            f"It {', and '.join(changes)}."
+        )
 
-    def _found_again(self, samples: Sequence[Sample]) -> set[str]:
-        """By content, since files get renamed, or else by name, since they get saved again."""
-        by_file = {self.photos[name].checksum: name for name in reversed(self.train)}
-        present = set(self.train)
+    def _hold_out(
+        self, share: float, amounts: Mapping[str, Sequence[int]], fixed: set[str], reserve: int, least: float
+    ) -> set[str]:
+        """Adds to `fixed`. It prefers newly labelled images, which no model has seen, if they reach `least`."""
+        choose = partial(choose_holdout, {n: self._labelsets[n] for n in self.train}, amounts, self.relations, share)
+        if not fixed:
+            return choose(fixed, reserve)
+        # An earlier validation image must not end up in the test split, or beside it and so in the buffer.
+        val = set() if self.test or not self.earlier else self._found_again(self.earlier.val)
+        val |= set(self.relations.near(val, self.train, self.relations.distance))
+        for barred in (self._used_before | val, val):
+            held = choose(fixed, reserve, barred)
+            if len(held) >= int(least * len(self.train)) and self._covers(held) and held != fixed:
+                return held
+        return choose(fixed, reserve)
+
+    def _found_again(self, samples: Sequence[Sample], among: Sequence[str] | None = None) -> set[str]:
+        """Finds an earlier version's samples in `among`, by default `train`: by content, or failing that by name."""
+        names = self.train if among is None else among
+        by_file = {self.photos[name].checksum: name for name in reversed(names)}
+        present = set(names)
         same = set()
         for sample in samples:
             if sample.name in present and self.photos[sample.name].checksum == sample.checksum:
@@ -164,14 +209,14 @@ class Splitter:
         return now == {(sample.image, *(mask.digest for mask in sample.masks.values())) for sample in before}
 
     def _still_serves(self, held: set[str], amounts: Mapping[str, Sequence[int]]) -> bool:
-        """Whether it is large enough, leaves something to train on, and holds each class that two images hold."""
+        """Returns whether a validation split is large enough, and holds each class that two images hold."""
         holders = [sum(map(bool, column)) for column in zip(*amounts.values(), strict=True)]
         inside = [any(column) for column in zip(*(amounts[name] for name in held), strict=True)]
         complete = all(found or count < 2 for found, count in zip(inside, holders, strict=True))
         return complete and len(held) >= _LEAST_VAL_SHARE * len(self.train) and self._covers(set(self.train) - held)
 
     def _keep_apart(self, held: list[str], least: int) -> None:
-        """Moves neighbours to the buffer. The gap narrows only where it would leave too little to train on."""
+        """Moves the neighbours of `held` to the buffer, or only the nearest if too little would be left to train on."""
         bound = self.relations.near(held, self.train, 0)
         self.buffer += self._take(bound)
         counts = {each: self._count(self.train, each) for each in set().union(*self._labelsets.values())}
@@ -187,10 +232,9 @@ class Splitter:
             if near := self.relations.near(getattr(self, other), getattr(self, split), self.relations.distance):
                 self.findings.warning(
                     f"These {_TITLES[split]} images neighbour {_TITLES[other]} images or share their group, which "
-                    f"flatters the scores: {_with_partners(near)}. If the numbers in their names are not those of "
-                    "video frames, write `neighbours: 0` in dataset.yaml."
+                    f"flatters the scores: {_with_partners(near)}. Put them in the same split, or label more images."
                 )
 
 
 def _with_partners(partners: Mapping[str, str]) -> str:
-    return listed(f"{name} ({other})" for name, other in partners.items())
+    return itemised(f"{name} ({other})" for name, other in partners.items())

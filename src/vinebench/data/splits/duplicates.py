@@ -7,19 +7,22 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 import numpy as np
 
 from vinebench.data.discovery.names import stem_of
-from vinebench.data.findings import Findings, listed
+from vinebench.data.findings import Findings, itemised
 from vinebench.data.photos import Photo
+from vinebench.data.splits.likeness import fine_detail
 from vinebench.text import counted
 
 _ALIKE = 0.96
 _MAX_DIFFERENCE = 0.3
-"""At any spot, in standard deviations. One object that has moved makes it another picture."""
+"""How far two copies may differ at any spot, in standard deviations. One moved object makes another picture."""
+_SAVED_AGAIN = 2
+"""How many grey levels the thumbnails of one photo may differ by after it was saved again."""
 _MATCHES = 8
 _BATCH = 256
 
 
 def clusters(names: Iterable[str], pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """For each name, the first of the names that the pairs connect it to."""
+    """Returns for each name the first of the names that the pairs connect it to."""
     parents = {name: name for name in names}
 
     def root(name: str) -> str:
@@ -36,7 +39,10 @@ def clusters(names: Iterable[str], pairs: Iterable[tuple[str, str]]) -> dict[str
 
 
 def find_copies(photos: Sequence[Photo], findings: Findings) -> dict[str, frozenset[str]]:
-    """For each image, the labelled pictures that it shows, each named by its first copy. Two copies share one."""
+    """Returns for each image the labelled images that it is a copy of, itself included.
+
+    Labelled copies of each other all go by the name of the first, so two images are copies if their sets meet.
+    """
     labelled = [photo for photo in photos if photo.entry.annotations]
     names = [photo.name for photo in labelled]
     alike = list(_look_alikes(photos, labelled))
@@ -46,7 +52,7 @@ def find_copies(photos: Sequence[Photo], findings: Findings) -> dict[str, frozen
     if fixed:
         findings.warning(
             f"{counted(len(fixed), 'labelled image')} look almost the same, as from a fixed camera: "
-            f"{listed(name for name in names if name in fixed)}. Scores on them say little about other scenes."
+            f"{itemised(name for name in names if name in fixed)}. Scores on them say little about other scenes."
         )
     pairs = [(name, other) for name, other in alike if other not in fixed]
     for key in (lambda photo: photo.file, _source):
@@ -54,6 +60,7 @@ def find_copies(photos: Sequence[Photo], findings: Findings) -> dict[str, frozen
         for photo in labelled:
             firsts.setdefault(key(photo), photo.name)
         pairs += [(photo.name, firsts[key(photo)]) for photo in photos if key(photo) in firsts]
+    pairs += _saved_again([photo for photo in photos if not photo.entry.annotations], labelled)
     picture = clusters(names, pairs)
     shown = defaultdict(set)
     for name, other in pairs:
@@ -62,7 +69,7 @@ def find_copies(photos: Sequence[Photo], findings: Findings) -> dict[str, frozen
 
 
 def source_stem(name: str) -> str:
-    """Roboflow saves `x.jpg`, and each variant that it makes of it, as `x_jpg.rf.<hash>.jpg`."""
+    """Returns the stem of the original photo. Roboflow saves each variant of `x.jpg` as `x_jpg.rf.<hash>.jpg`."""
     return re.sub(r"(?:[_-](?:jpe?g|png|bmp|tiff?|webp))*\.rf\.\w+$", "", stem_of(name))
 
 
@@ -70,8 +77,19 @@ def _source(photo: Photo) -> Hashable:
     return (source_stem(photo.name),) if ".rf." in photo.name else photo.name
 
 
+def _saved_again(unlabeled: Sequence[Photo], labelled: Sequence[Photo]) -> Iterator[tuple[str, str]]:
+    """Yields the unlabelled images that a labelling tool gave back under the same name, even plain ones."""
+    namesakes = defaultdict(list)
+    for photo in labelled:
+        namesakes[source_stem(photo.name)].append(photo)
+    for photo in unlabeled:
+        for other in namesakes.get(source_stem(photo.name), ()):
+            if np.abs(photo.look - other.look).max() <= _SAVED_AGAIN:
+                yield photo.name, other.name
+
+
 def _look_alikes(photos: Sequence[Photo], labelled: Sequence[Photo]) -> Iterator[tuple[str, str]]:
-    """Compares the signs of fine detail, in all eight flips and turns. Every part of the picture weighs the same."""
+    """Yields each photo with the labelled ones whose fine detail it shares, in any of the eight flips and turns."""
     if not labelled:
         return
     known = np.stack([photo.look for photo in labelled])
@@ -92,9 +110,8 @@ def _look_alikes(photos: Sequence[Photo], labelled: Sequence[Photo]) -> Iterator
 
 
 def _detail(looks: np.ndarray) -> np.ndarray:
-    """Unit vectors. That of a picture with little texture is zero, since any two such pictures look alike."""
-    around = looks[:, :-2, 1:-1] + looks[:, 2:, 1:-1] + looks[:, 1:-1, :-2] + looks[:, 1:-1, 2:]
-    detail = (looks[:, 1:-1, 1:-1] - around / 4).reshape(len(looks), -1)
+    """Returns a unit vector for each thumbnail, or zero if it has little texture, since all such look alike."""
+    detail = fine_detail(looks).reshape(len(looks), -1)
     signs = detail / (np.abs(detail) + 1)
     textured = (np.abs(detail) > 0.3).mean(axis=1, keepdims=True) > 0.5
     return signs * textured / np.maximum(np.linalg.norm(signs, axis=1, keepdims=True), 1e-6)

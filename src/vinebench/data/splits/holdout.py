@@ -1,4 +1,8 @@
-"""Chooses the frames to hold out: a few stretches that resemble the whole, and cost few frames as gaps."""
+"""Chooses the images to hold out for validation or testing.
+
+A local search picks blocks of consecutive images so that they resemble the whole dataset, and so that few of their
+neighbours are lost to training.
+"""
 
 import itertools
 import math
@@ -13,19 +17,46 @@ _MAX_STRETCHES = 10
 _SHORTEST_STRETCH = 3
 _RESTARTS = 4
 _MOVES = 400
+_ONLY_ADD, _ONLY_REMOVE = 0.15, 0.85
+"""A move swaps one block for another, unless its random number is below the first or above the second."""
+
+# The search minimises a sum of faults with these weights. Their order says what matters most, and a change to any of
+# them changes the splits of existing datasets.
+_EMPTY_SPLIT = 1000
+"""For each image that a label set lacks to fill all its splits. No other gain may outweigh this."""
+_CLASS_ONLY_HELD_OUT = 10
+"""For each class whose every pixel is held out, so that no model could learn it."""
+_LOST_NEIGHBOURS = 5
+"""Times the share of the images that neighbour a held-out one, and so cannot be trained on."""
+_WRONG_SIZE = 3
+"""Times the logarithm of the ratio between the number of images held out and the number wanted."""
+_CLASS_NOT_TRAINED = 2
+"""For each class that no image left for training holds."""
+_CLASS_NOT_HELD_OUT = 2
+"""For each class that no held-out image holds, although two or more images do."""
+_BUNCHED = 1
+"""Times how unevenly the held-out images are spread over the dataset, from 0 to 1."""
+_FEW_STRETCHES = 0.5
+"""Divided by the number of held-out stretches, since one stretch shows only one place."""
+_UNLIKE_SHARES = 0.25
+"""Times the largest plus the mean log ratio between a class's share of the held-out pixels and of all pixels."""
+_MAX_SHARE_RATIO = 20
+"""Bounds that ratio, so that one absent class does not drown all the other faults."""
 
 
-def carve(
+def choose_holdout(
     labelsets: Mapping[str, Collection[str]],
     amounts: Mapping[str, Sequence[int]],
     relations: Relations,
     share: float,
     fixed: Collection[str] = (),
     reserve: int = 1,
+    barred: Collection[str] = (),
 ) -> set[str]:
-    """About `share` of the images, whose label sets are the values of `labelsets`, and among them all of `fixed`.
+    """Returns about `share` of the images that `labelsets` maps to their label sets.
 
-    `amounts` are each image's pixels by class, and may be empty. Each label set keeps `reserve` independent images.
+    The result has all of `fixed`, and nothing else of `barred` or of what is bound to it. `amounts` are each image's
+    pixels by class, and may be empty. Each label set keeps `reserve` independent images outside the result.
     """
     names = list(labelsets)
     target = max(1.0, share * len(names))
@@ -37,6 +68,8 @@ def carve(
     leaders = [unit for run in units for unit in run]
     cost = _Cost(order, leaders, labelsets, amounts, relations, target, reserve)
     kept = np.array([name in fixed for name in order])
+    closed = {name for unit in leaders if any(each in barred for each in unit) for name in unit}
+    free = np.array([name not in closed for name in order])
     # Python's own generator gives the same numbers in every version, which numpy's does not promise.
     chance = random.Random(0)
 
@@ -47,29 +80,31 @@ def carve(
         count = max(1, round((target - kept.sum()) * len(blocks) / len(order)))
         chosen = np.zeros(len(blocks), bool)
         chosen[((np.arange(count) + chance.random()) * len(blocks) / count).astype(int)] = True
-        least = cost(chosen[block_of] | kept)
+        least = cost(chosen[block_of] & free | kept)
         for _ in range(_MOVES):
             trial, move = chosen.copy(), chance.random()
-            if move > 0.15 and chosen.any():
+            if move > _ONLY_ADD and chosen.any():
                 trial[pick(np.flatnonzero(chosen))] = False
-            if move < 0.85 and not chosen.all():
+            if move < _ONLY_REMOVE and not chosen.all():
                 trial[pick(np.flatnonzero(~chosen))] = True
-            if (value := cost(trial[block_of] | kept)) < least:
+            if (value := cost(trial[block_of] & free | kept)) < least:
                 chosen, least = trial, value
-        return least, (chosen[block_of] | kept).tolist()
+        return least, (chosen[block_of] & free | kept).tolist()
 
     _, held = min(search() for _ in range(_RESTARTS))
     return {name for name, is_held in zip(order, held, strict=True) if is_held}
 
 
 def _cut(units: list[list[str]], length: float) -> list[list[str]]:
-    """Cuts a run into blocks of about that many frames, between its units."""
+    """Cuts a run into blocks of about `length` images. A unit, which is a group or a set of copies, is never cut."""
     count = min(len(units), max(1, round(sum(map(len, units)) / length)))
     bounds = [index * len(units) // count for index in range(count + 1)]
     return [[name for unit in units[start:end] for name in unit] for start, end in itertools.pairwise(bounds)]
 
 
 class _Cost:
+    """Scores a choice of held-out images by the weighted sum of its faults. Lower is better."""
+
     def __init__(
         self,
         order: list[str],
@@ -104,16 +139,24 @@ class _Cost:
         lost = np.zeros(len(held), bool)
         lost[self._to[held[self._from]]] = True
         lost &= ~held
-        starved = (held @ self._covers < 1).sum() + (self._reserve - ~held @ self._covers).clip(0).sum()
+        lacking = (held @ self._covers < 1).sum() + (self._reserve - ~held @ self._covers).clip(0).sum()
         bunched = np.abs(held.cumsum() / count - self._even).max()
         stretches = held[0] + (held[1:] & ~held[:-1]).sum()
-        cost = 1000 * starved + 3 * abs(math.log(count / self._target)) + 5 * lost.mean() + bunched + 0.5 / stretches
+        cost = (
+            _EMPTY_SPLIT * lacking
+            + _WRONG_SIZE * abs(math.log(count / self._target))
+            + _LOST_NEIGHBOURS * lost.mean()
+            + _BUNCHED * bunched
+            + _FEW_STRETCHES / stretches
+        )
         if self._totals.size:
             inside, left = np.array([held, ~held & ~lost]) @ self._pixels
             ratio = inside / max(1, inside.sum()) / (self._totals / self._totals.sum())
-            unlike = np.abs(np.log(ratio.clip(0.05, 20)))[self._divisible]
+            unlike = np.abs(np.log(ratio.clip(1 / _MAX_SHARE_RATIO, _MAX_SHARE_RATIO)))[self._divisible]
             cost += (
-                10 * (inside == self._totals).sum() + 2 * (left == 0).sum() + 2 * (inside[self._divisible] == 0).sum()
+                _CLASS_ONLY_HELD_OUT * (inside == self._totals).sum()
+                + _CLASS_NOT_TRAINED * (left == 0).sum()
+                + _CLASS_NOT_HELD_OUT * (inside[self._divisible] == 0).sum()
             )
-            cost += (unlike.max() + unlike.mean()) / 4 if unlike.size else 0
+            cost += _UNLIKE_SHARES * (unlike.max() + unlike.mean()) if unlike.size else 0
         return round(float(cost), 9)
