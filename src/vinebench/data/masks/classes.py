@@ -133,9 +133,10 @@ def _named_in_order(
     """Names alone stand for the values 0, 1, 2 and so on, or for the masks' own values if those are as many."""
     found = infer_classes(surveys, ignore, (), findings)
     if in_color(surveys) or not all(each.values for each in found):
+        colors = [hex_of(each.colors[0]) for each in found]
         raise UserError(
-            f"The masks hold the colours {itemised(hex_of(each.colors[0]) for each in found)}, and dataset.yaml "
-            f'does not say which is which. Write each class as `{names[0]}: "{hex_of(found[0].colors[0] if found else 0)}"`.'
+            f"The masks hold the colours {itemised(colors)}, and dataset.yaml does not say which is which. "
+            f'Write each class as `{names[0]}: "{colors[0] if colors else "#000000"}"`.'
         )
     if len(found) != len(names):
         by_value = {each.values: each for each in found}
