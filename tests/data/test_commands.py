@@ -8,6 +8,7 @@ from PIL import Image
 from tests.commandline import vinebench, vinebench_json
 from tests.data.layouts import generate, save, true_counts, write_cvat, write_folders
 from tests.data.test_images import png_header
+from vinebench.api.datasets import check_dataset
 
 FRAMES = generate()
 
@@ -19,6 +20,8 @@ def test_check_reports_and_writes_only_what_it_is_asked_to(tmp_path):
     assert sorted(tmp_path.rglob("*")) == before
     assert report["pixels"] == {"default": true_counts(FRAMES)}
     assert [report["splits"][split] for split in ("train", "val", "test", "unlabeled")] == [6, 2, 3, 0]
+    checked = check_dataset(data, store=tmp_path / "store")
+    assert (checked.to_json(), checked.classes) == (report, report["classes"])
 
     printed = vinebench("check", data, "--write-yaml", data / "dataset.yaml", "--sheet", tmp_path / "sheet.png").stdout
     assert "11 labelled images" in printed and "'voc'" in printed

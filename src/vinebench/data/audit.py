@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ def class_pixels(dataset: Dataset, samples: Sequence[Sample], labelset: str) -> 
     return np.array(counts, np.int64).reshape(-1, len(dataset.classes)).sum(axis=0)
 
 
-def summary(dataset: Dataset) -> dict[str, object]:
+def summary(dataset: Dataset) -> dict[str, Any]:
     """Returns what `vinebench check --json` prints."""
     parts = ("train", "val", "test", "buffer", "unlabeled", "withheld")
     everything = labelled_samples(dataset)
