@@ -65,6 +65,8 @@ def validate(model: type[M], content: object, source: object) -> M:
     except ValidationError as error:
         faults = dict.fromkeys(_explain(model, fault) for fault in error.errors())
         raise UserError(f"{source}: " + "\n  ".join(faults)) from error
+    except UserError as error:
+        raise UserError(f"{source}: {error}") from error
 
 
 def _explain(model: type[BaseModel], fault: Any) -> str:

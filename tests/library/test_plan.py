@@ -1,66 +1,22 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vinebench.data.dataset import Dataset, Mask, Sample, SegmentClass
+from tests.library.plans import CPU, DATASET, LARGER, ids, play, sample, study, teachers
 from vinebench.errors import UserError
-from vinebench.store.records import Hardware, Record, TrainRecord
+from vinebench.store.ledger import now
+from vinebench.store.records import TrainRecord
+from vinebench.study import length
+from vinebench.study.methods import METHODS
 from vinebench.study.planner import Planner
+from vinebench.study.setups import Surroundings
 from vinebench.study.steps import LabelStep, TrainStep
-from vinebench.study.study_file import PRESETS, Study, load_study
-from vinebench.values import File
+from vinebench.study.study_file import PRESETS, load_study
 
-CPU = Hardware(device="cpu", name="one", threads=2)
-
-
-def sample(name, mask=None):
-    masks = {each: Mask(file=File.blob(b""), digest=f"{each}{name}{mask}", counts=(1, 1)) for each in ("A", "B")}
-    return Sample(name=name, image=File.blob(name.encode()), width=64, height=48, masks=masks, run=name)
-
-
-DATASET = Dataset(
-    name="d",
-    classes=(SegmentClass(name="soil", color=(0, 0, 0)), SegmentClass(name="crop", color=(0, 255, 0))),
-    labelsets=("A", "B"),
-    train=(sample("train"),),
-    val=(sample("val"),),
-    buffer=(sample("buffer"),),
-    test=(sample("test"),),
-    unlabeled=(sample("pool"),),
-    withheld=(sample("withheld"),),
-)
-
-
-def study(models="m1,m2,m3", **settings):
-    return Study(name="s", models=models, **{"labelsets": "A"} | settings)
-
-
-def play(study, dataset=DATASET, records=None, broken=(), pick=lambda jobs: jobs[0], hardware=(CPU,)):
-    """Runs the plan without training: model `mN` scores N. Returns the last plan, the records and the steps run."""
-    planner, records, failed, ran = Planner(study, dataset, hardware), dict(records or {}), set(), []
-    while (plan := planner.plan(records, failed)).ready:
-        for step in pick(plan.ready).steps:
-            ran.append(step)
-            if not isinstance(step, TrainStep):
-                assert not isinstance(step, LabelStep) or records.keys() >= set(step.teachers)
-                records[step.id] = Record.model_construct()
-            elif step.model in broken:
-                failed.add(step.id)
-                break
-            else:
-                assert step.labels is None or step.labels in records
-                right = int("".join(filter(str.isdigit, step.model)) or 0)
-                records[step.id] = TrainRecord.model_construct(val=np.array([[[right, 100], [100, right]]]))
-    return plan, records, ran
-
-
-def teachers(plan, model):
-    return {trial.slot.method: trial.teachers for trial in plan.trials if trial.slot.model == model}
-
-
-def ids(plan, step):
-    return {(trial.slot.model, trial.slot.method): getattr(trial, step) for trial in plan.trials}
+STUDIES = Path(__file__).parents[2] / "pipelines" / "studies"
 
 
 def test_each_method_gets_its_teachers():
@@ -127,13 +83,17 @@ def test_a_label_set_can_be_kept_to_plain():
 
 
 def test_every_method_gets_the_same_number_of_steps():
-    assert {step.recipe.steps for step in play(study())[2] if isinstance(step, TrainStep)} == {280}
+    steps = play(study(folds=3, labels=[2, 4]), LARGER)[2]
+    assert len({step.recipe.steps for step in steps if isinstance(step, TrainStep)} - {None}) == 1
 
 
 def test_students_bring_plain_along_and_need_a_pool():
-    assert Planner(study(methods="distillation"), DATASET).methods == ["plain", "distillation"]
+    assert [slot.method for slot in Planner(study("m1", methods="distillation"), DATASET).slots] == [
+        "plain",
+        "distillation",
+    ]
     planner = Planner(study(), DATASET.model_copy(update={"unlabeled": ()}))
-    assert (planner.methods, len(planner.skipped)) == (["plain"], 4)
+    assert ({slot.method for slot in planner.slots}, set(planner.skipped)) == ({"plain"}, set(METHODS) - {"plain"})
 
 
 @pytest.mark.parametrize(
@@ -144,11 +104,94 @@ def test_students_bring_plain_along_and_need_a_pool():
     ],
 )
 def test_only_the_papers_protocol_validates_on_the_test_set(protocol, expected):
-    part = Planner(study(protocol=protocol), DATASET).partitions["A"]
+    planner = Planner(study(protocol=protocol), DATASET)
+    part = planner.partition(planner.slots[0])
     assert [[each.name for each in samples] for samples in (part.train, part.val, part.pool)] == expected
 
 
-@pytest.mark.parametrize(("preset", "trials"), [("paper", 184), ("full", 270)])
-def test_the_wide_presets_are_planned_whole(preset, trials):
-    plan, records, _ = play(load_study(PRESETS[preset]))
-    assert sum(trial.score in records for trial in plan.trials) == len({trial.id for trial in plan.trials}) == trials
+def test_the_papers_study_is_planned_whole():
+    plan, records, _ = play(load_study(PRESETS["paper"]))
+    assert sum(trial.score in records for trial in plan.trials) == len({trial.id for trial in plan.trials}) == 184
+
+
+@pytest.mark.parametrize("file", [*PRESETS.values(), *sorted(STUDIES.glob("*.yaml"))], ids=lambda file: file.stem)
+def test_every_study_that_we_ship_can_be_planned(file):
+    assert Planner(load_study(file).overridden(labelsets="A", plain_only=[]), LARGER).plan({}).ready
+
+
+def test_a_model_that_misses_a_class_does_not_teach_while_one_finds_them_all():
+    def val(step):
+        return np.array(
+            [{"m1": [[900, 90], [0, 10]], "m2": [[500, 490], [0, 10]], "m3": [[990, 0], [10, 0]]}[step.model]]
+        )
+
+    plan, _, _ = play(study(select_by="pixel_accuracy"), val=val)
+    assert teachers(plan, "m2")["model_distillation"] == ("m1", "m3", "m2")
+
+
+def test_named_teachers_alone_teach_and_are_only_trained_plain():
+    plan, _, _ = play(study("m8,m9", teachers="m1,m2"))
+    assert teachers(plan, "m1") == {"plain": ()}
+    assert teachers(plan, "m8") == {
+        "plain": (),
+        "pseudolabel": ("m8",),
+        "distillation": ("m2",),
+        "model_distillation": ("m2", "m1"),
+        "consistency": (),
+    }
+
+
+def test_a_named_teacher_labels_as_soon_as_it_is_trained():
+    planner = Planner(study("m1", teachers="m9", methods="distillation", folds=2), LARGER)
+    (train,) = planner.plan({}).ready[0].steps
+    ready = planner.plan({train.id: TrainRecord.model_construct()}).ready
+    assert [job.steps[0].teachers for job in ready if isinstance(job.steps[0], LabelStep)] == [(train.id,)]
+
+
+def test_students_are_not_left_to_each_other_when_their_teacher_fails():
+    plan, _, _ = play(study("m1,m2", teachers="m9", methods="distillation"), broken={"m9"})
+    assert [trial.slot.method for trial in plan.trials if trial.blocked] == ["distillation"] * 2
+
+
+def test_a_teacher_without_students_is_not_trained():
+    planner = Planner(study("m1", teachers="m9", methods="plain,pseudolabel"), DATASET)
+    assert {slot.model for slot in planner.slots} == {model.name for model in planner.stored.models} == {"m1"}
+    assert any(note.startswith("Not training m9") for note in planner.notes)
+
+
+def test_a_teacher_that_is_a_model_too_is_trained_once():
+    planner = Planner(study("m1,m9", teachers="m9", methods="distillation"), DATASET)
+    assert (len(planner.slots), planner.stored.teachers, planner.named_teachers) == (4, (), ["m9"])
+
+
+def test_variants_are_compared_like_models_and_share_what_they_can():
+    alone = play(study("m1", recipe={"lr": 0.001}))[0]
+    plan, _, ran = play(
+        study("m1", recipe={"lr": [0.001, 0.004]}),
+        val=lambda step: np.array([[[9, 1], [1, 9000 * step.recipe.lr]]], int),
+    )
+    assert teachers(plan, "m1@lr=0.001")["distillation"] == ("m1@lr=0.004",)
+    assert ids(plan, "train")["m1@lr=0.001", "plain"] == ids(alone, "train")["m1", "plain"]
+    assert {step.model for step in ran if isinstance(step, TrainStep)} == {"m1"}
+    assert plan.timings == alone.timings
+    assert len(play(study("m1", recipe={"image_side": [320, 640]}))[0].timings) == 2
+
+
+def lengths(planner):
+    return {model: step.recipe.steps for (model, _, _), step in planner.plain_steps.items()}
+
+
+def test_lengths_are_fixed_when_a_study_is_first_planned(monkeypatch):
+    on_gpu = Planner(study("m1"), DATASET, surroundings=Surroundings(has_gpu=lambda: True))
+    assert lengths(on_gpu)["m1"] > lengths(Planner(study("m1"), DATASET))["m1"]
+    assert f"Training: {lengths(on_gpu)['m1']:,} steps for m1." in on_gpu.notes
+
+    kept = Surroundings(lengths=on_gpu.revision(on_gpu.plan({}), now()).lengths, has_gpu=pytest.fail)
+    assert set(lengths(Planner(study("m1,m2"), DATASET, surroundings=kept)).values()) == {lengths(on_gpu)["m1"]}
+    monkeypatch.setattr(length, "BASE_STEPS", 7)  # As after an upgrade.
+    assert Planner(study("m1"), DATASET, surroundings=kept).plan({}) == on_gpu.plan({})
+
+
+def test_a_trial_run_with_given_steps_fixes_no_length():
+    planner = Planner(study(recipe={"steps": 5}), DATASET, surroundings=Surroundings(has_gpu=pytest.fail))
+    assert planner.revision(planner.plan({}), now()).lengths is None

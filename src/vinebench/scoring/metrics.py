@@ -93,6 +93,19 @@ METRICS: dict[Metric, MetricDefinition] = {
         lambda counts: _percent(*(each.sum(axis=-1, keepdims=True) - each for each in (counts.hits, counts.true))),
         class_title="complement accuracy",
     ),
+    "precision": MetricDefinition(
+        "Precision",
+        "The share of the pixels predicted as a class that belong to it, pooled over the images. It is 0 for a class "
+        "that is never predicted. The total is the mean of the classes.",
+        lambda counts: _percent(counts.hits, np.maximum(counts.predicted, 1)),
+        class_title="precision",
+        selects=False,  # A model that paints only its surest pixels would win.
+    ),
+    "worst_class": MetricDefinition(
+        "Worst class IoU",
+        "The lowest IoU among the classes that the images hold. It has no per-class form.",
+        lambda counts: np.fmin.reduce(np.where(counts.true > 0, _iou(counts), np.nan), axis=-1),
+    ),
 }
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from vinebench.errors import UserError
-from vinebench.store.records import Document
+from vinebench.store.records import Document, Hardware
 from vinebench.store.settings import StoredStudy
 from vinebench.text import counted
 from vinebench.values import File, StoredValue, added_field, digest
@@ -127,6 +127,8 @@ class Revision(StoredValue):
     """Method → why it does not run."""
     timings_by_model: dict[str, tuple[str, ...]] = added_field({})
     """Format 1 lacks this. There, each timing record names its model."""
+    hardware: tuple[Hardware, ...] = added_field(())
+    """What the timing steps were planned for."""
     images: dict[str, ImageChoice] = added_field({})
     """By label set, in a study with `folds` or `labels`."""
     starts: dict[str, Start] = added_field({})
@@ -152,6 +154,8 @@ class Manifest(Document):
     """Set while a run is under way."""
     scores_only: bool = False
     """A copy that holds its records in the snapshot alone, and none of the files that they name."""
+    data_from: str = added_field("file")
+    """Where the current `data` was named: `option`, `environment`, `file` or `preset`. A resumed study reads it."""
 
     @property
     def revisions(self) -> tuple[Revision, ...]:

@@ -6,6 +6,7 @@ from typing import Self
 
 from vinebench.data.dataset import Dataset, Sample
 from vinebench.store.manifest import ImageChoice, Slot
+from vinebench.study.relatives import unrelated
 from vinebench.values import Value, digest
 
 
@@ -51,7 +52,7 @@ class DataSource(Value):
         if self.fold_images is not None:
             held, labelled = set(self.fold_images), [*train, *val]
             val = [sample for sample in labelled if sample.name in held]
-            train = [sample for sample in labelled if sample.name not in held]
+            train, pool = (unrelated(each, val, dataset.neighbours or 0) for each in (labelled, pool))
         if self.labelled_images is not None:
             kept = set(self.labelled_images)
             pool += [sample.model_copy(update={"masks": {}}) for sample in train if sample.name not in kept]

@@ -1,29 +1,33 @@
-"""From a study, its dataset and the records so far to the steps that are ready. Nothing here touches a store."""
+"""Works out which steps are ready, from a study, its dataset and the records so far. It never touches a store."""
 
-import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import product
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
 
 from vinebench.data.dataset import Dataset
-from vinebench.errors import choose
 from vinebench.scoring import metrics
+from vinebench.scoring.merit import merit, missed_by_any
 from vinebench.store.manifest import Revision, Slot, TrialSteps, step_ids
 from vinebench.store.records import AnyRecord, Hardware, TrainRecord
-from vinebench.study.methods import METHODS, PLAIN
+from vinebench.study.methods import METHODS, PLAIN, unread_settings
+from vinebench.study.partition import Partition
 from vinebench.study.recipe import Recipe
-from vinebench.study.steps import DataSource, LabelStep, ScoreStep, Step, TimeStep, TrainStep
-from vinebench.study.study_file import ModelChoice, Study
-from vinebench.values import digest
+from vinebench.study.setups import Setups, Surroundings
+from vinebench.study.slots import Cohort, SlotGrid
+from vinebench.study.steps import LabelStep, ScoreStep, Step, TimeStep, TrainStep
+from vinebench.study.study_file import Study
 
-# Settings that one objective alone reads, or that are spent once `steps` is known, must not change other ids.
-_READ_ONLY_BY = {"confidence": "consistency", "pool_pseudo_labels": "pseudo_labels", "steps_per_image": None}
+Records = Mapping[str, AnyRecord]
+"""By step id."""
 
 
 @dataclass(frozen=True)
 class Job:
-    """Steps that one worker runs in a row: a trial is scored as soon as it is trained."""
+    """Steps that one worker runs in a row, as when a trial is scored as soon as it is trained."""
 
     title: str
     steps: tuple[Step, ...]
@@ -36,178 +40,241 @@ class Job:
 @dataclass(frozen=True)
 class Plan:
     trials: tuple[TrialSteps, ...]
-    timings: tuple[str, ...]
+    timings_by_model: dict[str, tuple[str, ...]]
     ready: tuple[Job, ...]
+
+    @property
+    def timings(self) -> tuple[str, ...]:
+        """The ids of the timing steps. Variants that predict alike share theirs."""
+        return tuple(dict.fromkeys(step for steps in self.timings_by_model.values() for step in steps))
 
     @property
     def step_ids(self) -> set[str]:
         return step_ids(self.trials, self.timings)
 
 
+class _Chain(NamedTuple):
+    labels: LabelStep | None
+    train: TrainStep
+    score: ScoreStep
+
+
 class Planner:
     def __init__(
-        self, study: Study, dataset: Dataset, hardware: Sequence[Hardware] = (), code: Mapping[str, str] = {}
+        self,
+        study: Study,
+        dataset: Dataset,
+        hardware: Sequence[Hardware] = (),
+        code: Mapping[str, str] = {},
+        surroundings: Surroundings | None = None,
     ) -> None:
-        """`hardware` is what to time each model on. `code` holds the checksums of users' own networks, by model."""
+        """`hardware` is what to time each model on. `code` holds the checksums of users' own networks, by name."""
         self.study = study
-        self.dataset_id = digest(dataset)
-        self.labelsets = _labelsets(study, dataset)
-        self.sources = {
-            labelset: DataSource(dataset=self.dataset_id, labelset=labelset, protocol=study.protocol)
-            for labelset in self.labelsets
-        }
-        self.partitions = {labelset: source.partition(dataset) for labelset, source in self.sources.items()}
-        pool = self.partitions[self.labelsets[0]].pool
-        self.methods, self.skipped = _methods(study, has_pool=bool(pool))
-        self.notes = [f"Skipping {method}. {reason}" for method, reason in self.skipped.items()]
+        self.dataset = dataset
+        self.hardware = hardware
+        """It may be set later, once a worker is known."""
+        self.grid = SlotGrid(study, dataset)
+        self.slots, self.skipped = self.grid.slots, self.grid.skipped
+        self._code = code
+        self._surroundings = surroundings or Surroundings()
+        self._setups = Setups(self.grid, self._surroundings)
+        self.notes = [*self.grid.notes, *self._setups.notes()]
         """What the user should read before the run starts."""
-        plain_only = {choose("label set", name, dataset.labelsets) for name in study.plain_only}
-        self.slots = [
-            Slot(model=model.name, method=method, labelset=labelset, seed=seed)
-            for labelset, seed, model in product(self.labelsets, study.seeds, study.models)
-            for method in ([PLAIN] if labelset in plain_only else self.methods)
-        ]
-        self.hardware = hardware if study.time_inference else ()
-        self._pool = digest([sample.image.sha256 for sample in pool])
-        self._tests = {name: self.sources[name].fingerprint(part.test) for name, part in self.partitions.items()}
+        used = {"labels": tuple(sorted({cohort.labels for cohort in self.grid.images if cohort.labels}))}
+        self.stored = study.model_copy(update=used if self.named_teachers else used | {"teachers": ()}).stored()
+        """The study as its manifest keeps it, without the teachers and label subsets that are skipped."""
+        self._chains: dict[tuple[str, str, Cohort, tuple[str, ...]], _Chain] = {}
+        self._merits: dict[tuple[str, ...], tuple[float, ...]] = {}
         self.plain_steps = {
-            (step.model, labelset, step.seed): step
-            for labelset in self.labelsets
-            for step in self._plain_steps(labelset, len(dataset.classes), code)
+            (slot.model, slot.labelset, slot.seed): self._chain(
+                slot.model, PLAIN, Cohort(slot.labelset, slot.seed)
+            ).train
+            for slot in self.slots
         }
-        self._merits: dict[str, float] = {}
-        self._chains: dict[tuple[Slot, tuple[str, ...]], tuple[LabelStep | None, TrainStep, ScoreStep]] = {}
+        """The `plain` training on all labels, by model, label set and seed."""
 
-    def plan(self, records: Mapping[str, AnyRecord], failed: Collection[str] = ()) -> Plan:
-        """`failed` holds the ids of the steps that this run has given up on."""
-        rankings = {key: self._ranking(*key, records, failed) for key in product(self.labelsets, self.study.seeds)}
+    @property
+    def named_teachers(self) -> list[str]:
+        """The models under the study's `teachers` that are trained."""
+        return [title for title in self.grid.teacher_candidates if self.study.teachers and title in self.grid.models]
+
+    @property
+    def timed_hardware(self) -> Sequence[Hardware]:
+        return self.hardware if self.study.time_inference else ()
+
+    def partition(self, slot: Slot) -> Partition:
+        return self.grid.images[Cohort.of(slot)].partition
+
+    def plan(self, records: Records, failed: Collection[str] = ()) -> Plan:
+        """Returns the steps of each trial, and the jobs that can start. `failed` holds the steps given up on."""
+
+        @cache
+        def ranked(cohort: Cohort) -> list[str] | None:
+            return self._ranked(cohort, records, failed)
+
         trials, jobs = [], []
         for slot in self.slots:
-            trial, job = self._trial(slot, *rankings[slot.labelset, slot.seed], records)
-            trials.append(trial)
-            jobs += [job] if job else []
-        timings = list(self._timings(trials, records))
-        jobs += [Job(f"time {s.model} on {s.hardware.device}", (s,)) for s in timings if s.id not in records]
+            cohort, method = Cohort.of(slot), METHODS[slot.method]
+            teachers: Sequence[str] | None = ()
+            if method.teachers:
+                candidates = self.grid.teacher_candidates if method.ranks_teachers else [slot.model]
+                if len(candidates) == 1:  # There is nothing to rank, so it need not wait for the other folds.
+                    finished = self._finished(candidates, [cohort], records, failed)
+                else:
+                    finished = ranked(cohort._replace(fold=None))
+                teachers = None if finished is None else method.teachers(slot.model, finished)
+            if teachers is None:
+                trials.append(TrialSteps(slot=slot))
+            elif method.teachers and not teachers:
+                trials.append(TrialSteps(slot=slot, blocked="It has no teacher, because plain training failed."))
+            else:
+                trial, job = self._trial(slot, tuple(teachers), records)
+                trials.append(trial)
+                jobs += [job] if job else []
+        timings = self._timings(trials, records)
+        for model, steps in timings.items():
+            jobs += [Job(f"time {model} on {s.hardware.device}", (s,)) for s in steps if s.id not in records]
         ready = {job.id: job for job in reversed(jobs) if not any(step.id in failed for step in job.steps)}
-        return Plan(tuple(trials), tuple(step.id for step in timings), tuple(reversed(ready.values())))
+        timing_ids = {model: tuple(step.id for step in steps) for model, steps in timings.items() if steps}
+        return Plan(tuple(trials), timing_ids, tuple(reversed(ready.values())))
 
     def revision(self, plan: Plan, updated: datetime) -> Revision:
         """Returns what the study's manifest says about this plan."""
         return Revision(
-            study=self.study.stored(),
-            dataset=self.dataset_id,
-            labelsets=self.labelsets,
+            study=self.stored,
+            dataset=self.grid.dataset_id,
+            labelsets=self.grid.labelsets,
             updated=updated,
             trials=plan.trials,
             timings=plan.timings,
             skipped=self.skipped,
+            timings_by_model=plan.timings_by_model,
+            hardware=tuple(self.hardware),
+            images=self.grid.choices,
+            starts={model: start for model, start in self._surroundings.starts.items() if model in self.grid.models},
+            lengths=self._setups.lengths,
+            known_traits=self._surroundings.traits,
         )
 
-    def _plain_steps(self, labelset: str, classes: int, code: Mapping[str, str]) -> Iterator[TrainStep]:
-        source, part = self.sources[labelset], self.partitions[labelset]
-        train, val = source.fingerprint(part.train), source.fingerprint(part.val)
-        sizes = [(sample.height, sample.width) for sample in part.train]
-        for model, seed in product(self.study.models, self.study.seeds):
-            recipe = self._recipe(model, labelset, "supervised")
-            yield TrainStep(
-                source=source,
-                model=model.name,
-                code=code.get(model.name),
-                pretrained=self.study.is_pretrained(model),
-                classes=classes,
-                geometry=recipe.geometry(sizes, classes),
-                recipe=recipe,
-                seed=seed,
-                select_by=self.study.select_by,
-                train=train,
-                val=val,
-                replicas=self.study.workers_per_trial,
-                checkpoint_seconds=self.study.checkpoint_seconds,
-            )
+    def _finished(
+        self, models: Sequence[str], cohorts: Sequence[Cohort], records: Records, failed: Collection[str]
+    ) -> list[str] | None:
+        """Returns the models whose `plain` training is done in all these cohorts, or None while any may still be."""
+        finished = []
+        for model in models:
+            steps = [self._chain(model, PLAIN, cohort).train.id for cohort in cohorts]
+            if all(step in records for step in steps):
+                finished.append(model)
+            elif not any(step in failed for step in steps):
+                return None
+        return finished
 
-    def _recipe(self, model: ModelChoice, labelset: str, objective: str) -> Recipe:
-        recipe = self.study.recipe_of(model).fitted(len(self.partitions[labelset].train))
-        unread = [name for name, reader in _READ_ONLY_BY.items() if reader != objective]
-        return recipe.model_copy(update={name: Recipe.model_fields[name].default for name in unread})
+    def _ranked(self, cohort: Cohort, records: Records, failed: Collection[str]) -> list[str] | None:
+        """Returns the possible teachers, best first on validation, or None until all are known.
 
-    def _ranking(
-        self, labelset: str, seed: int, records: Mapping[str, AnyRecord], failed: Collection[str]
-    ) -> tuple[list[str], set[str]]:
-        """The finished plain models, best first on validation, and those that are still to finish."""
-        merits, awaited = {}, set()
-        for model in self.study.models:
-            step = self.plain_steps[model.name, labelset, seed]
-            if isinstance(record := records.get(step.id), TrainRecord):
-                if step.id not in self._merits:
-                    merit = metrics.score(record.val).total[self.study.select_by]
-                    self._merits[step.id] = -math.inf if math.isnan(merit) else merit
-                merits[model.name] = self._merits[step.id]
-            elif step.id not in failed:
-                awaited.add(model.name)
-        return sorted(merits, key=lambda model: (-merits[model], model)), awaited
+        A main cohort and its folds share one ranking, so the folds try out the very choice that the main trial makes.
+        """
+        cohorts = self.grid.with_folds(cohort)
+        if (finished := self._finished(self.grid.teacher_candidates, cohorts, records, failed)) is None:
+            return None
+        merits = {}
+        for model in sorted(finished):
+            steps = tuple(self._chain(model, PLAIN, each).train.id for each in cohorts)
+            if steps not in self._merits:
+                self._merits[steps] = self._merit([r.val for s in steps if isinstance(r := records[s], TrainRecord)])
+            merits[model] = self._merits[steps]
+        return sorted(merits, key=merits.__getitem__, reverse=True)
 
-    def _trial(
-        self, slot: Slot, ranked: list[str], awaited: set[str], records: Mapping[str, AnyRecord]
-    ) -> tuple[TrialSteps, Job | None]:
-        method = METHODS[slot.method]
-        teachers: tuple[str, ...] = ()
-        if method.teachers:
-            if awaited if method.ranks_teachers else slot.model in awaited:
-                return TrialSteps(slot=slot), None
-            teachers = tuple(method.teachers(slot.model, ranked))
-            if not teachers:
-                return TrialSteps(slot=slot, blocked="It has no teacher, because plain training failed."), None
-        labels, train, score = self._chain(slot, teachers)
+    def _merit(self, matrices: list[np.ndarray]) -> tuple[float, ...]:
+        """Takes the validation matrices of a model's main trial, followed by those of its folds."""
+        own, *folds = matrices
+        val = metrics.score(np.concatenate(folds or [own]))
+        # The paper took its teachers by their score alone.
+        missed = [] if self.study.selected_on_test else missed_by_any(val, metrics.score(own))
+        return merit(val, self.study.select_by, missed)
+
+    def _trial(self, slot: Slot, teachers: tuple[str, ...], records: Records) -> tuple[TrialSteps, Job | None]:
+        labels, train, score = self._chain(slot.model, slot.method, Cohort.of(slot), teachers)
         trial = TrialSteps(
             slot=slot, train=train.id, score=score.id, labels=labels.id if labels else None, teachers=teachers
         )
         if labels and labels.id not in records:
             names = teachers[0] if len(teachers) == 1 else f"{len(teachers)} teachers"
-            return trial, Job(f"label with {names} {slot.labelset} seed {slot.seed}", (labels,))
+            return trial, Job(f"label with {names} {slot.data_title}", (labels,))
         if train.id in records:
             return trial, None if score.id in records else Job(f"score {slot}", (score,))
-        return trial, Job(f"train {slot}", (train, score))
+        students_wait = slot.method == PLAIN and slot.model in self.named_teachers
+        return trial, Job(f"train {slot}", (train,) if students_wait else (train, score))
 
-    def _chain(self, slot: Slot, teachers: tuple[str, ...]) -> tuple[LabelStep | None, TrainStep, ScoreStep]:
-        if (slot, teachers) not in self._chains:
-            source, objective = self.sources[slot.labelset], METHODS[slot.method].objective
-            model = next(model for model in self.study.models if model.name == slot.model)
-            ids = sorted(self.plain_steps[teacher, slot.labelset, slot.seed].id for teacher in teachers)
-            labels = LabelStep(source=source, teachers=tuple(ids), pool=self._pool) if teachers else None
-            plain = self.plain_steps[slot.model, slot.labelset, slot.seed]
-            train = TrainStep.model_validate(
-                {name: getattr(plain, name) for name in TrainStep.model_fields}
-                | {
-                    "recipe": self._recipe(model, slot.labelset, objective),
-                    "objective": objective,
-                    "pool": None if objective == "supervised" else self._pool,
-                    "labels": labels.id if labels else None,
-                }
+    def _chain(self, model: str, method: str, cohort: Cohort, teachers: tuple[str, ...] = ()) -> _Chain:
+        key = model, method, cohort, teachers
+        if key not in self._chains:
+            labels = self._label_step(teachers, cohort) if teachers else None
+            train = self._train_step(model, method, cohort, labels)
+            score = ScoreStep(
+                source=train.source,
+                train=train.id,
+                test=self.grid.images[cohort].test,
+                geometry=self._setups.of(model, cohort.labelset).other_geometry,
+                predicts_labelled=method == PLAIN and cohort.fold is None and cohort.labels is None,
             )
-            score = ScoreStep(source=source, train=train.id, test=self._tests[slot.labelset])
-            self._chains[slot, teachers] = labels, train, score
-        return self._chains[slot, teachers]
+            self._chains[key] = _Chain(labels, train, score)
+        return self._chains[key]
 
-    def _timings(self, trials: list[TrialSteps], records: Mapping[str, AnyRecord]) -> Iterator[TimeStep]:
+    def _label_step(self, teachers: tuple[str, ...], cohort: Cohort) -> LabelStep:
+        images, chains = self.grid.images[cohort], [self._chain(teacher, PLAIN, cohort) for teacher in teachers]
+        return LabelStep(
+            source=images.source,
+            teachers=tuple(sorted(chain.train.id for chain in chains)),
+            pool=images.pool,
+            geometries={chain.train.id: chain.score.geometry for chain in chains if chain.score.geometry},
+        )
+
+    def _train_step(self, model: str, method: str, cohort: Cohort, labels: LabelStep | None) -> TrainStep:
+        images, setup = self.grid.images[cohort], self._setups.of(model, cohort.labelset)
+        unread = {name: Recipe.model_fields[name].default for name in unread_settings(method)}
+        return TrainStep(
+            source=images.source,
+            model=setup.network,
+            code=self._code.get(setup.network),
+            pretrained=setup.traits.weights is not None,
+            traits=setup.traits,
+            start=setup.start,
+            classes=len(self.dataset.classes),
+            geometry=setup.training_geometry,
+            recipe=setup.recipe.model_copy(update=unread),
+            seed=cohort.seed,
+            select_by=self.study.select_by,
+            train=images.train,
+            val=images.val,
+            objective=METHODS[method].objective,
+            pool=images.pool if METHODS[method].needs_unlabelled else None,
+            labels=labels.id if labels else None,
+            replicas=self.study.workers_per_trial,
+            checkpoint_seconds=self.study.checkpoint_seconds,
+        )
+
+    def _timings(self, trials: list[TrialSteps], records: Records) -> dict[str, list[TimeStep]]:
+        """Returns the timing steps of each model that has been trained, at its geometry for its first label set."""
         trained = {trial.slot.model: trial.train for trial in reversed(trials) if trial.train in records}
-        for model, hardware in product(self.study.models, self.hardware):
-            if train := trained.get(model.name):
-                plain = self.plain_steps[model.name, self.labelsets[0], self.study.seeds[0]]
-                shared = {name: getattr(plain, name) for name in ("source", "model", "code", "classes", "geometry")}
-                yield TimeStep(**shared, hardware=hardware, train=train)
-
-
-def _labelsets(study: Study, dataset: Dataset) -> tuple[str, ...]:
-    if study.labelsets is None:
-        return dataset.labelsets
-    if study.labelsets == ("first",) and "first" not in dataset.labelsets:
-        return dataset.labelsets[:1]
-    return tuple(dict.fromkeys(choose("label set", name, dataset.labelsets) for name in study.labelsets))
-
-
-def _methods(study: Study, has_pool: bool) -> tuple[list[str], dict[str, str]]:
-    """The methods that run, with `plain` added where teachers are needed, and the reasons for the others."""
-    if not has_pool:
-        return [PLAIN], {name: "The dataset has no unlabelled images." for name in study.methods if name != PLAIN}
-    needs_teachers = any(METHODS[name].teachers for name in study.methods)
-    return [name for name in METHODS if name in study.methods or (name == PLAIN and needs_teachers)], {}
+        first = {slot.model: slot for slot in reversed(self.slots)}
+        timings = {}
+        for model in self.grid.models:
+            if train := trained.get(model):
+                labelset, seed = first[model].labelset, first[model].seed
+                plain = self.plain_steps[model, labelset, seed]
+                timings[model] = [
+                    TimeStep(
+                        source=plain.source,
+                        model=plain.model,
+                        code=plain.code,
+                        architecture_version=plain.traits.version,
+                        classes=plain.classes,
+                        geometry=self._setups.of(model, labelset).geometry,
+                        hardware=hardware,
+                        packages=self._surroundings.packages,
+                        train=train,
+                    )
+                    for hardware in self.timed_hardware
+                ]
+        return timings

@@ -1,17 +1,20 @@
 """The study file, as validated types."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from vinebench import yamlfile
 from vinebench.errors import UserError, choose, unknown
 from vinebench.scoring.metrics import METRICS, Metric
-from vinebench.store.settings import StoredStudy
+from vinebench.store.settings import StoredModel, StoredStudy
 from vinebench.study.methods import METHODS
 from vinebench.study.recipe import Recipe
+from vinebench.study.variants import ModelChoice, RecipeSettings, combinations, expand
+from vinebench.study.variants import canonical_model as canonical_model
 from vinebench.values import Value
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}
@@ -24,7 +27,7 @@ def _listed(value: object) -> object:
     """Accepts `a, b` and a lone value where a list is expected."""
     if isinstance(value, str):
         return [item.strip() for item in value.split(",") if item.strip()]
-    return [value] if isinstance(value, int | dict) else value
+    return [value] if isinstance(value, int | float | dict) else value
 
 
 def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -43,36 +46,35 @@ def _one_of(kind: str, valid: Iterable[str]) -> BeforeValidator:
     return BeforeValidator(check)
 
 
-_Distinct = (BeforeValidator(_listed), Field(max_length=1000), AfterValidator(_distinct))
+def _label_counts(value: object) -> object:
+    """Drops `all`, because the trials on all labels are always there."""
+    counts = _listed(value)
+    return [each for each in counts if str(each).lower() != "all"] if isinstance(counts, list | tuple) else counts
 
 
-class ModelChoice(Value):
-    name: str = Field(min_length=1)
-    """`architecture:backbone`. An architecture with a dot in it is the import path of the user's own network."""
-    pretrained: bool | None = None
-    recipe: dict[str, Any] = {}
-    """Settings that differ from the study's recipe."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_name(cls, value: object) -> object:
-        if isinstance(value, dict) and len(value) == 1 and not value.keys() & cls.model_fields.keys():
-            ((architecture, backbone),) = value.items()
-            raise ValueError(f"Write '{architecture}:{backbone}', with no space after the colon.")
-        return {"name": value} if isinstance(value, str) else value
-
-    @field_validator("name")
-    @classmethod
-    def _canonical(cls, name: str) -> str:
-        return canonical_model(name)
+_List = (BeforeValidator(_listed), Field(max_length=1000))
+_Distinct = (*_List, AfterValidator(_distinct))
+_LabelCounts = Annotated[
+    tuple[Annotated[int, Field(ge=1)], ...],
+    BeforeValidator(_label_counts),
+    AfterValidator(lambda counts: tuple(sorted(set(counts)))),
+]
 
 
-def canonical_model(name: str) -> str:
-    """The one spelling of a model's name. Import paths keep their letter case."""
-    architecture, _, backbone = (part.strip() for part in name.partition(":"))
-    if "." not in architecture:
-        architecture = architecture.lower()
-    return f"{architecture}:{backbone.lower()}" if backbone else architecture
+class Lineup(NamedTuple):
+    """A study's models, with one entry for each variant."""
+
+    models: list[ModelChoice]
+    teachers: list[ModelChoice]
+
+    @property
+    def everyone(self) -> list[ModelChoice]:
+        """The teachers, and then the models that are not among them."""
+        return _once([*self.teachers, *self.models])
+
+
+def _once(models: Iterable[ModelChoice]) -> list[ModelChoice]:
+    return list({model.title: model for model in models}.values())
 
 
 class Resources(Value):
@@ -90,14 +92,21 @@ class Study(Value):
     data: str = "vineyard"
     """A dataset's folder or `dataset.yaml`, or `vineyard` or `sample` for the built-in ones."""
     models: Annotated[tuple[ModelChoice, ...], *_Distinct]
+    teachers: Annotated[tuple[ModelChoice, ...], *_List] = ()
+    """If there are any, they alone teach in the methods that pick the best teachers. They are trained `plain`."""
     methods: Annotated[tuple[Annotated[str, _one_of("method", METHODS)], ...], *_Distinct] = tuple(METHODS)
     labelsets: Annotated[tuple[str, ...], *_Distinct] | None = None
     """None takes all that the dataset has. `first` takes its first."""
-    plain_only: Annotated[tuple[str, ...], BeforeValidator(_listed), Field(max_length=1000)] = ()
+    plain_only: Annotated[tuple[str, ...], *_List] = ()
     """Label sets that get `plain` in place of `methods`."""
     seeds: Annotated[tuple[Annotated[int, Field(ge=0, lt=2**32)], ...], *_Distinct] = (0,)
+    folds: int | None = Field(None, ge=2, le=100)
+    labels: _LabelCounts = ()
+    """The sizes of subsets of the training labels to train on too."""
     pretrained: bool = True
-    recipe: Recipe = Recipe()
+    start_from: str | None = Field(None, min_length=1)
+    """A trial's id or an export's folder. The models of the same network start from its weights."""
+    recipe: RecipeSettings = {}
     protocol: Literal["default", "paper"] = "default"
     select_by: Annotated[Metric, _one_of("metric", [name for name, each in METRICS.items() if each.selects])] = "miou"
     time_inference: bool = True
@@ -106,17 +115,15 @@ class Study(Value):
     checkpoint_seconds: float = Field(120, gt=0)
 
     @model_validator(mode="after")
-    def _one_entry_per_model(self) -> Self:
-        names = [model.name for model in self.models]
-        for name in names:
-            if names.count(name) > 1:
-                raise ValueError(f"The model '{name}' is listed twice with different settings. Keep one.")
-        return self
-
-    @model_validator(mode="after")
-    def _within_limits(self) -> Self:
-        if len(self.models) * len(self.methods) * len(self.seeds) > MAX_TRIALS:
-            raise ValueError(f"A study has at most {MAX_TRIALS:,} trials per label set. Split it into several.")
+    def _can_be_run(self) -> Self:
+        if self.folds and self.selected_on_test:
+            raise UserError("The paper's protocol validates on the test images, so it has no `folds`. Leave one out.")
+        for settings in combinations(self.recipe):
+            yamlfile.validate(Recipe, settings, "recipe")
+        models = self.lineup().everyone
+        trials = len(models) * len(self.methods) * len(self.seeds) * (1 + (self.folds or 0) + len(self.labels))
+        if trials > MAX_TRIALS:
+            raise UserError(f"A study has at most {MAX_TRIALS:,} trials per label set. Split it into several.")
         return self
 
     @property
@@ -125,40 +132,94 @@ class Study(Value):
 
     @property
     def model_names(self) -> list[str]:
-        return [model.name for model in self.models]
+        """The names of the networks that it trains, those of the teachers included."""
+        return list(dict.fromkeys(model.name for model in (*self.models, *self.teachers)))
+
+    def lineup(self) -> Lineup:
+        """Returns the models and the teachers, with each list in a recipe turned into variants."""
+        entries = (*self.models, *self.teachers)
+        count = 0
+
+        def resolve(model: ModelChoice) -> object:
+            nonlocal count
+            if (count := count + 1) > MAX_TRIALS:
+                raise UserError(f"A study has at most {MAX_TRIALS:,} models and variants. Split it into several.")
+            return self.recipe_of(model), self.is_pretrained(model), model.start_from
+
+        variants, split = expand(entries, self.recipe, resolve), len(self.models)
+        return Lineup(*(_once(m for own in part for m in own) for part in (variants[:split], variants[split:])))
 
     def recipe_of(self, model: ModelChoice) -> Recipe:
-        inherited = {} if "base" in model.recipe else self.recipe.model_dump()
+        """Returns the whole recipe of one of the `lineup`."""
+        inherited = {} if "base" in model.recipe else self.recipe
         recipe = yamlfile.validate(Recipe, inherited | model.recipe, f"The recipe of {model.name}")
         if recipe.refit and self.selected_on_test:
             raise UserError("Under the paper's protocol, `refit` would train on the test images. Leave one out.")
+        if recipe.schedule == "paper" and self.labels:
+            raise UserError(
+                "The paper's schedule counts epochs, so fewer `labels` would also mean shorter training. "
+                "Leave `labels` out, or use the default recipe."
+            )
         return recipe
 
     def is_pretrained(self, model: ModelChoice) -> bool:
         return self.pretrained if model.pretrained is None else model.pretrained
 
     def stored(self) -> StoredStudy:
-        """Returns the study as a manifest keeps it. A model's own `base` recipe is written out, as bases may change."""
-        content = self.model_dump(mode="json")
-        for model, entry in zip(self.models, content["models"], strict=True):
-            if "base" in model.recipe:
-                entry["recipe"] = self.recipe_of(model).model_dump(mode="json")
-        return StoredStudy.model_validate(content)
+        """Returns the study as a manifest keeps it: with a model for each variant, and with recipes written out."""
+        lineup = self.lineup()
+        compared = {model.title for model in lineup.models}
+        return StoredStudy.model_validate(
+            self.model_dump(mode="json", exclude={"models", "teachers", "recipe", "start_from"})
+            | {
+                "models": [self._stored_model(model) for model in lineup.everyone],
+                "teachers": [model.title for model in lineup.teachers if model.title not in compared],
+                "recipe": Recipe.model_validate(next(combinations(self.recipe))).model_dump(mode="json"),
+            }
+        )
 
-    def overridden(self, *, steps: int | None = None, **options: str | None) -> "Study":
-        """The study with the command line's options in place of its own. A model that it lists keeps its settings."""
+    def _stored_model(self, model: ModelChoice) -> StoredModel:
+        own = None if "base" in model.recipe else set(model.recipe)  # A base may change in a later version.
+        return StoredModel(
+            name=model.title,
+            variant_of=model.name if model.variant else None,
+            pretrained=model.pretrained,
+            recipe=self.recipe_of(model).model_dump(mode="json", include=own),
+        )
+
+    def overridden(self, *, steps: int | None = None, **options: Any) -> "Study":
+        """Returns the study with the given keys in place of its own. Those that are None are left as they are.
+
+        A model that the study lists keeps its settings. `steps` holds for every model and teacher.
+        """
         given = {key: value for key, value in options.items() if value is not None}
-        content = yamlfile.validate(Study, self.model_dump() | given, "Options").model_dump()
-        listed = {model.name: model.model_dump() for model in self.models}
-        content["models"] = [listed.get(model["name"], model) for model in content["models"]]
-        if steps is not None:
-            for each in (content, *content["models"]):
-                each["recipe"]["steps"] = steps
+        for key in given.keys() & {"models", "teachers"}:
+            if isinstance(names := _listed(given[key]), list | tuple):
+                given[key] = [entry for name in names for entry in self._entries_named(name)]
+        study = yamlfile.validate(Study, _merged(self.model_dump(), given), "Options")
+        if steps is None:
+            return study
+        content = study.model_dump()
+        content["recipe"]["steps"] = steps
+        for model in (*content["models"], *content["teachers"]):
+            if model["recipe"].keys() & {"steps", "base"}:
+                model["recipe"]["steps"] = steps
         return yamlfile.validate(Study, content, "Options")
+
+    def _entries_named(self, name: object) -> Sequence[object]:
+        """Returns the study's own entries for a network or a variant, or else the name as it is."""
+        if not isinstance(name, str):
+            return [name]
+        if "@" in name:
+            return [model for model in self.lineup().everyone if model.title.casefold() == name.casefold()] or [name]
+        models, teachers = (
+            [m for m in each if m.name == canonical_model(name)] for each in (self.models, self.teachers)
+        )
+        return models or teachers or [name]
 
 
 def find_study(reference: str) -> Path:
-    """The file of a preset, or the study file at a path."""
+    """Returns the path of a study file, or of the preset with this name."""
     path = Path(reference).expanduser()
     if path.is_file():
         return path.resolve()
@@ -170,22 +231,41 @@ def find_study(reference: str) -> Path:
 
 
 def load_study(path: Path) -> Study:
-    """Reads a study file. `extends` names a preset to start from, and `data` is relative to the file."""
-    content = _with_preset(path)
-    study = yamlfile.validate(Study, content, path)
-    for model in study.models:
-        study.recipe_of(model)
-    beside = path.parent / Path(study.data).expanduser()
-    if study.data not in _BUILT_IN or beside.exists():
-        return study.model_copy(update={"data": str(beside)})
-    return study
+    """Reads a study file. `extends` names a preset to start from, and paths are relative to the file."""
+    study = yamlfile.validate(Study, _with_preset(path), path)
+
+    def located(text: str | None, is_name: bool) -> str | None:
+        beside = path.parent / Path(text or "").expanduser()
+        return text if text is None or (is_name and not beside.exists()) else str(beside)
+
+    def start(reference: str | None) -> dict[str, str | None]:
+        return {"start_from": located(reference, is_trial_id(reference or ""))}
+
+    entries = {
+        key: tuple(model.model_copy(update=start(model.start_from)) for model in getattr(study, key))
+        for key in ("models", "teachers")
+    }
+    data = located(study.data, study.data in _BUILT_IN)
+    # Only a study that states its `data` has it in `model_fields_set`, by which a resumed study finds its own.
+    moved = {} if data == study.data else {"data": data}
+    return study.model_copy(update=moved | start(study.start_from) | entries)
+
+
+def is_trial_id(text: str) -> bool:
+    return re.fullmatch(r"[0-9a-fA-F]{12}", text) is not None
 
 
 def _with_preset(path: Path) -> dict[str, Any]:
-    content = {"name": path.stem} | yamlfile.read_mapping(path)
+    """Returns the file's keys on top of its preset's. A key with no value counts as left out."""
+    given = {key: value for key, value in yamlfile.read_mapping(path).items() if value is not None}
+    content = {"name": path.stem} | given
     if "extends" not in content:
         return content
-    base = _with_preset(PRESETS[choose("preset", str(content.pop("extends")), PRESETS)])
-    if isinstance(content.get("recipe"), dict) and "base" not in content["recipe"]:
-        content["recipe"] = base["recipe"] | content["recipe"]
-    return base | content
+    return _merged(_with_preset(PRESETS[choose("preset", str(content.pop("extends")), PRESETS)]), content)
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Returns `base` with `changes`. Recipe settings are added to those of `base`, unless they name a recipe."""
+    if isinstance(recipe := changes.get("recipe"), dict) and "base" not in recipe:
+        return base | changes | {"recipe": base.get("recipe", {}) | recipe}
+    return base | changes

@@ -1,4 +1,4 @@
-"""How long steps take: their arithmetic, at the speed that this run has shown so far."""
+"""Estimates how long steps take, from their number of operations and the speed that this run has shown so far."""
 
 import math
 from collections import defaultdict
@@ -7,7 +7,7 @@ from statistics import fmean
 
 from vinebench.store.manifest import Slot
 from vinebench.store.records import Heartbeat, TimeRecord
-from vinebench.study.methods import METHODS
+from vinebench.study.methods import METHODS, PLAIN
 from vinebench.study.planner import Job
 from vinebench.study.steps import LabelStep, TrainStep
 from vinebench_trainer.driver.run_state import RunState
@@ -21,19 +21,33 @@ TRUSTED_PROGRESS = 0.05
 
 class Forecast:
     def __init__(self, state: RunState, operations_per_pixel: Mapping[str, float]) -> None:
+        """`operations_per_pixel` is by network, which a model's variants share."""
         self._state = state
         self._operations = operations_per_pixel
-        self._models = {step.id: step.model for step in state.planner.plain_steps.values()}
+        self._networks = {title: model.name for title, model in state.planner.grid.models.items()}
+        self._teachers_networks = {self._networks[title] for title in state.planner.named_teachers}
 
     def urgency(self, job: Job) -> tuple[float, ...]:
-        """First the steps that others wait for, and among equals the longest."""
+        """Returns a key that is largest for the steps that others wait for, and among those for the longest.
+
+        Every student waits for a study's own teachers, so they label first, and train before all other models.
+        """
         step = job.steps[0]
         if isinstance(step, TrainStep):
-            return step.objective == "supervised", self._operations.get(step.model, 0) * self._pixels(step)
-        return 0.5, len(step.teachers) if isinstance(step, LabelStep) else 0
+            work = self._operations.get(step.model, 0) * _training_pixels(step, 1)
+            if step.objective != METHODS[PLAIN].objective:
+                return 0, work
+            return 3 if step.model in self._teachers_networks else 2, work
+        if isinstance(step, LabelStep):
+            return 4 if self._teachers_networks else 1, len(step.teachers)
+        return 1, 0
+
+    def work(self, slot: Slot) -> float:
+        """Returns the operations that it takes to train a slot, whether or not its step is known yet."""
+        return self._operations_of(self._networks[slot.model]) * self._pixels(slot)
 
     def seconds_left(self, running: Mapping[str, Heartbeat], workers: int) -> float | None:
-        """None until some training has gone far enough to show a speed."""
+        """Returns the time until the run ends, or None until some training has gone far enough to show a speed."""
         state = self._state
         speeds = self._seconds_per_pixel(running)
         if not speeds:
@@ -43,19 +57,21 @@ class Forecast:
             if trial.blocked or trial.train in state.records or any(step in state.failures for step in trial.chain):
                 continue
             slot = trial.slot
-            work[trial.train or trial.id] = speeds[slot.model] * self._pixels(self._plain(slot), slot.method)
+            work[trial.train or trial.id] = speeds[slot.model] * self._pixels(slot)
             if (pick := METHODS[slot.method].teachers) and trial.labels not in state.records:
-                teachers = trial.teachers or tuple(pick(slot.model, list(speeds)))
-                key = trial.labels or str((teachers, slot.labelset, slot.seed))
-                work[key] = sum(speeds[teacher] for teacher in teachers) * self._pool_pixels(slot)
+                candidates = state.planner.grid.teacher_candidates if METHODS[slot.method].ranks_teachers else None
+                teachers = trial.teachers or tuple(pick(slot.model, candidates or [slot.model]))
+                key = trial.labels or f"{teachers} {slot.data_title}"
+                if key not in work:
+                    work[key] = sum(speeds[teacher] * self._pool_pixels(slot, teacher) for teacher in teachers)
         left = [seconds * (1 - running[key].progress if key in running else 1) for key, seconds in work.items()]
         return max([sum(left) / workers, *left]) + self._timing_seconds()
 
     def _seconds_per_pixel(self, running: Mapping[str, Heartbeat]) -> dict[str, float]:
-        """For one forward pass of each model. A model not yet seen goes at the others' operations per second."""
+        """Returns each model's time for a forward pass. One not yet seen does as many operations a second as others."""
         seen = defaultdict(list)
         for trial in self._state.plan.trials:
-            pixels = self._pixels(self._plain(trial.slot), trial.slot.method)
+            pixels = self._pixels(trial.slot)
             if record := self._state.records.get(trial.train or ""):
                 seen[trial.slot.model].append(record.seconds / pixels)
             elif (beat := running.get(trial.train or "")) and beat.progress >= TRUSTED_PROGRESS:
@@ -63,27 +79,33 @@ class Forecast:
         if not seen:
             return {}
         known = {model: fmean(speeds) for model, speeds in seen.items()}
-        typical = fmean(self._operations.values() or [1])
-        operations = defaultdict(lambda: typical, self._operations)
+        operations = {model: self._operations_of(network) for model, network in self._networks.items()}
         pace = sum(known.values()) / sum(operations[model] for model in known)
-        return {model: known.get(model, pace * operations[model]) for model in self._models.values()}
+        return {model: known.get(model, pace * each) for model, each in operations.items()}
 
-    def _plain(self, slot: Slot) -> TrainStep:
-        return self._state.planner.plain_steps[slot.model, slot.labelset, slot.seed]
+    def _operations_of(self, network: str) -> float:
+        return self._operations.get(network) or fmean(self._operations.values() or [1])
 
-    def _pixels(self, step: TrainStep, method: str = "plain") -> float:
-        """The cost of training, in pixels of a forward pass."""
-        recipe, part = step.recipe, self._state.planner.partitions[step.source.labelset]
-        images = len(part.train) + (len(part.pool) if METHODS[method].teachers else 0)
-        seen = recipe.steps * recipe.batch_size if recipe.steps else TYPICAL_EPOCHS * images
-        return BACKWARD * seen * math.prod(step.crop)
+    def _plain(self, model: str, slot: Slot) -> TrainStep:
+        return self._state.planner.plain_steps[model, slot.labelset, slot.seed]
 
-    def _pool_pixels(self, slot: Slot) -> float:
-        pool = self._state.planner.partitions[slot.labelset].pool
-        return len(pool) * pool[0].height * pool[0].width * self._plain(slot).geometry.scale ** 2
+    def _pixels(self, slot: Slot) -> float:
+        part = self._state.planner.partition(slot)
+        images = len(part.train) + (len(part.pool) if METHODS[slot.method].teachers else 0)
+        return _training_pixels(self._plain(slot.model, slot), images)
+
+    def _pool_pixels(self, slot: Slot, teacher: str) -> float:
+        pool = self._state.planner.partition(slot).pool
+        return len(pool) * pool[0].height * pool[0].width * self._plain(teacher, slot).geometry.scale ** 2
 
     def _timing_seconds(self) -> float:
         state = self._state
         took = [r.seconds for step in state.plan.timings if isinstance(r := state.records.get(step), TimeRecord)]
-        steps = len(state.planner.study.models) * len(state.planner.hardware)
-        return (steps - len(took)) * fmean(took or [TYPICAL_TIMING_SECONDS])
+        unplanned = (len(self._networks) - len(state.plan.timings_by_model)) * len(state.planner.timed_hardware)
+        return (unplanned + len(state.plan.timings) - len(took)) * fmean(took or [TYPICAL_TIMING_SECONDS])
+
+
+def _training_pixels(step: TrainStep, images: int) -> float:
+    """Returns the cost of training, in pixels of a forward pass. `images` matters only where epochs are counted."""
+    crops = step.recipe.steps * step.recipe.batch_size if step.recipe.steps else TYPICAL_EPOCHS * images
+    return BACKWARD * crops * math.prod(step.crop)

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
-from vinebench.scoring import metrics
-from vinebench.scoring.results import trial_of
+from vinebench.scoring.results import not_ready, trial_of
 from vinebench.store.ledger import now
 from vinebench.store.records import AnyRecord, Failure, TrainRecord
 from vinebench.study.planner import Job
@@ -42,7 +41,7 @@ class Monitor:
         self._last: dict[float, float] = {}
 
     def tick(self, places: Callable[[], int]) -> None:
-        """Cheap to call often. `places` tells how many jobs can run at once."""
+        """Reports and saves what is due, and is cheap when nothing is. `places` tells how many jobs can run at once."""
         state = self._state
         ended, state.news = state.news, []
         if not (self._due(REPORT_SECONDS) or ended):
@@ -75,9 +74,16 @@ class Monitor:
         if isinstance(outcome, Failure):
             return f"FAILED {job.title}: {outcome.cause}"
         line = f"done {job.title} in {outcome.seconds:.0f} s"
-        if isinstance(outcome, TrainRecord):
-            study = self._state.planner.study
-            split = "test" if study.selected_on_test else "validation"
-            line += f", {split} {study.select_by} {metrics.score(outcome.val).total[study.select_by]:.1f}"
-            line += f", resumed at step {outcome.resumed_at}" if outcome.resumed_at else ""
-        return line
+        if not isinstance(outcome, TrainRecord):
+            return line
+        state = self._state
+        study = state.planner.study
+        if (steps := next((trial for trial in state.plan.trials if trial.train == outcome.id), None)) is None:
+            return line  # Its teachers changed while it trained.
+        trial = trial_of(steps, state.records, state.failures, {})
+        if trial.val:
+            line += f", {state.planner.stored.selection_split} {study.select_by} {trial.val.total[study.select_by]:.1f}"
+        line += f", resumed at step {outcome.resumed_at}" if outcome.resumed_at else ""
+        # Only a main trial is ever exported, and a model with few labels is expected to fall short.
+        advice = not_ready(trial, state.planner.dataset.class_names) if steps.slot.is_main else None
+        return f"{line}. NOT READY: {advice}" if advice else line
