@@ -1,24 +1,32 @@
-"""Runs whole studies in this process. Steps need no Ray, and most tests are quicker without it."""
+"""Runs whole studies through the real driver, with the steps in this process. Most tests are quicker without Ray."""
 
-from vinebench.data.prepare import prepare
+from functools import partial
+
 from vinebench.scoring.results import ResultsReader
-from vinebench.study.planner import Planner
 from vinebench.study.study_file import Study
-from vinebench_trainer import own_networks
-from vinebench_trainer.driver.run_state import RunState
-from vinebench_trainer.hardware import Machine
+from vinebench_trainer.driver.cluster import Cluster
+from vinebench_trainer.driver.study import drive
 from vinebench_trainer.steps.execute import run_steps
 
 
-def run_without_ray(study, ledger):
-    prepared = prepare(study.data, ledger.earlier_datasets(study.name))
-    ledger.publish(prepared.dataset, prepared.read)
-    planner = Planner(study, prepared.dataset, Machine.here().hardware(), own_networks.checksums(study.model_names))
-    state = RunState(planner, ledger, ledger.find_manifest(study.name))
-    while job := state.take(lambda job: (0,)):
-        run_steps(job.steps, ledger, threads=1)
-        state.end(job, crash="It left no record.")
-    state.save()
+class _NoRay(Cluster):
+    def start(self):
+        """There is nothing to start."""
+
+
+def _run_here(state, previous, cluster, costs, recovery, say, report):
+    while state.plan.ready:
+        state.start(job := state.plan.ready[0])
+        run_steps(job.steps, state.ledger, threads=1)
+        state.end(job, "It left no record.", partial(recovery.should_retry, shared_gpu=False))
+
+
+drive_without_ray = partial(drive, new_cluster=_NoRay, run_jobs=_run_here)
+
+
+def run_without_ray(study, ledger, **options):
+    """Returns the study's results. `options` are those of `drive`, such as `verify` and `say`."""
+    drive_without_ray(study, ledger, **options)
     return ResultsReader(ledger, study.name).read()
 
 

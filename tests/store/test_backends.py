@@ -45,6 +45,10 @@ def test_a_large_file_comes_back_whole_and_damage_is_noticed(store):
         store.fetch(file)
 
 
+def test_a_saved_file_knows_its_size(store):
+    assert store.save("attempts/weights", b"abc").size == 3
+
+
 def test_a_record_of_a_later_format_asks_for_an_upgrade(store):
     store.put("records/x.json", b'{"format": 2, "kind": "train"}')
     with pytest.raises(UserError, match=r"format 2\. Upgrade"):

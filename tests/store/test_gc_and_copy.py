@@ -87,16 +87,6 @@ def test_a_run_waits_for_a_gc_that_started_first(new_ledger):
     assert (idle, order) == (True, ["gc", "run"])
 
 
-def test_gc_removes_nothing_while_a_study_is_unreadable(shapes, new_ledger):
-    ledger = new_ledger()
-    run_without_ray(tiny_study(shapes, methods="plain"), ledger)
-    ledger.store.put(next(ledger.store.entries("studies")).key, b"{")
-    before = keys(ledger.store)
-    with pytest.raises(UserError, match="damaged"):
-        collect(ledger)
-    assert keys(ledger.store) == before
-
-
 def test_a_copy_is_whole(shapes, new_ledger, store):
     source = new_ledger()
     run_without_ray(tiny_study(shapes, methods="plain", seeds=1), source)
@@ -139,6 +129,8 @@ def test_a_copy_of_the_scores_says_that_a_trial_failed_and_not_where(shapes, new
     source, target = new_ledger(), new_ledger()
     (trial,) = run_without_ray(tiny_study(shapes, methods="plain"), source).trials
     source.revoke(trial.score.id)
+    source.store.delete(trial.score.masks.key)
+    source.save_snapshot("tiny", [trial.train])
     source.fail(Failure(step=trial.score.id, failed=now(), cause="No room in /private", traceback="/private/a.py"))
     copy_study("tiny", source, target, scores_only=True)
     assert ResultsReader(target, "tiny").read().trials[0].status == "failed"

@@ -1,19 +1,24 @@
 """Where a study's data, models and records are kept: a folder or an S3 bucket."""
 
+import os
 from pathlib import Path
 
 from vinebench.errors import UserError
-from vinebench.store.backends.base import Damaged, Lost, Missing, Store, StoredObject, StoreError
+from vinebench.store.backends.base import Damaged, Lost, Missing, Newer, Store, StoredObject, StoreError
 from vinebench.store.backends.folder import FolderStore
 
-__all__ = ["Damaged", "Lost", "Missing", "Store", "StoreError", "StoredObject", "open_store"]
+__all__ = ["Damaged", "Lost", "Missing", "Newer", "Store", "StoreError", "StoredObject", "open_store"]
 
 STUDY_PATIENCE = 600
-"""The `Store.patience` of a running study."""
+"""For how many seconds a running study waits for a store that is down."""
 
 
-def open_store(location: str) -> Store:
-    """A folder or `s3://bucket/prefix`. Nothing is created before the first write."""
+def open_store(location: str | Path | None = None) -> Store:
+    """Opens a folder or `s3://bucket/prefix`: by default `$VINEBENCH_STORE`, or else `vinebench-store`.
+
+    Nothing is created before the first write.
+    """
+    location = str(location or os.environ.get("VINEBENCH_STORE") or "vinebench-store")
     scheme, is_url, rest = location.partition("://")
     if not is_url:
         return FolderStore(Path(location).expanduser().resolve())

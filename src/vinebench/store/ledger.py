@@ -1,21 +1,20 @@
-"""The layout of a store: which record lies under which key."""
+"""Reads and writes a store's datasets, records and studies, each under its own key."""
 
-import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
 from typing import TypeVar
 
-from pydantic import ValidationError
-
 from vinebench.data.dataset import Dataset
 from vinebench.errors import UserError, unknown
-from vinebench.store import Damaged, Lost, Missing, Store, StoreError
-from vinebench.store.leases import alive
+from vinebench.store import Lost, Newer, Store, StoreError
+from vinebench.store.documents import files_in, parse_document
+from vinebench.store.leases import alive, in_use, is_held
 from vinebench.store.manifest import Manifest
+from vinebench.store.manifest_files import ManifestFiles, ManifestLost, study_hash, study_keys
 from vinebench.store.records import (
     ANY_RECORD,
     AnyRecord,
@@ -32,7 +31,6 @@ from vinebench.store.records import (
 from vinebench.values import File, digest
 
 _TRANSFERS = 8
-_STUDY_KEY = re.compile(r"studies/[0-9a-f]{24}\.json")
 _STEP_KEY = re.compile(r"(?:records|failures|checkpoints)/([0-9a-f]{24})\.json|attempts/([0-9a-f]{24})/[0-9a-f]{16}/.+")
 
 K = TypeVar("K")
@@ -45,62 +43,69 @@ def now() -> datetime:
 
 
 class Ledger:
+    """A store's objects as typed values."""
+
     def __init__(self, store: Store) -> None:
         self.store = store
 
     def publish(self, dataset: Dataset, read: Callable[[File], bytes]) -> None:
         """Stores a dataset and those of its files that the store lacks. `read` gives a file's bytes."""
-        stored = {entry.key for entry in self.store.entries("blobs")}
+        stored = {entry.key for entry in self.store.entries("blobs") if entry.size}
         missing = (file for file in dataset_files(dataset) if file.key not in stored)
         transfer(lambda file: self.store.put(file.key, read(file)), missing)
-        self.save_dataset(dataset)
-
-    def save_dataset(self, dataset: Dataset) -> None:
         self.store.put(f"datasets/{digest(dataset)}.json", dataset.model_dump_json().encode())
 
     def dataset(self, dataset_id: str) -> Dataset:
         return self._read(f"datasets/{dataset_id}.json", Dataset.model_validate_json)
 
     def earlier_datasets(self, study: str | None = None) -> Iterator[Dataset]:
-        """The datasets that studies here have used: those of `study` first, then the newest first."""
-        own = _study_key(study or "")
-        manifests = sorted(
-            self.manifests(), key=lambda m: (_study_key(m.current.study.name) == own, m.current.updated), reverse=True
-        )
-        revisions = (revision for manifest in manifests for revision in manifest.revisions)
-        for dataset_id in dict.fromkeys(revision.dataset for revision in revisions):
-            with suppress(Lost):  # The next run on that data stores it again.
+        """Yields the datasets that studies here have used: those of `study` first, then the newest first."""
+        own = study_hash(study or "")
+        manifests, unreadable = self.read_studies(study_keys(self.store))
+        manifests.sort(key=lambda m: (study_hash(m.current.study.name) == own, m.current.updated), reverse=True)
+        ids = [revision.dataset for manifest in manifests for revision in manifest.revisions]
+        if any(isinstance(error, ManifestLost) for error in unreadable.values()):
+            stored = sorted(self.store.entries("datasets"), key=lambda entry: entry.modified, reverse=True)
+            ids += (PurePosixPath(entry.key).stem for entry in stored)  # The lost manifest named one of these.
+        for dataset_id in dict.fromkeys(ids):
+            with suppress(Lost, Newer):  # The next run on that data stores it again.
                 yield self.dataset(dataset_id)
 
     def commit(self, record: AnyRecord) -> None:
-        """Of several attempts at a step, the first to commit counts. Only a damaged record is replaced."""
+        """Marks a step as done. Of several attempts, the first to commit counts. Only a damaged record is replaced."""
         key, data = f"records/{record.id}.json", record.model_dump_json().encode()
         if not self.store.put_if_absent(key, data) and not self.records([record.id]):
             self.store.put(key, data)
 
     def revoke(self, step_id: str) -> None:
+        """Removes a step's record, so that the step counts as not done."""
         self.store.delete(f"records/{step_id}.json")
 
     def files_of(self, record: AnyRecord) -> list[File]:
-        if not isinstance(record, LabelRecord):
-            return record.files
-        labels = self.pseudo_labels(record).values()
-        return [record.index, *(file for label in labels for file in (label.mask, label.confidence))]
+        """Returns every file that a record names, with the masks that a pseudo-label set's index names."""
+        labels = self.pseudo_labels(record) if isinstance(record, LabelRecord) else {}
+        return list(files_in([record, labels]))
 
     def pseudo_labels(self, record: LabelRecord) -> dict[str, PseudoLabel]:
-        """By the checksum of the image."""
-        return PseudoLabels.model_validate_json(self.store.fetch(record.index)).labels
+        """Returns a set's pseudo-labels, by the checksum of the image."""
+        data = self.store.fetch(record.index)
+        return parse_document(data, PseudoLabels.model_validate_json, record.index.key, self.store.url).labels
 
     def record(self, step_id: str, kind: type[R]) -> R:
         return self._read(f"records/{step_id}.json", kind.model_validate_json)
 
     def records(self, step_ids: Iterable[str]) -> dict[str, AnyRecord]:
-        """The records of those steps that are done."""
+        """Returns the records of those steps that are done. Leaves out a damaged one, and raises `Newer`."""
         wanted = set(step_ids)
         if len(wanted) > 2 * _TRANSFERS:
             wanted &= {PurePosixPath(entry.key).stem for entry in self.store.entries("records")}
-        found = self._read_all([f"records/{step_id}.json" for step_id in wanted], ANY_RECORD.validate_json)
-        return {record.id: record for record in found}
+
+        def find(step_id: str) -> AnyRecord | None:
+            with suppress(Lost):
+                return self._read(f"records/{step_id}.json", ANY_RECORD.validate_json)
+            return None
+
+        return {record.id: record for record in transfer(find, wanted) if record}
 
     def beat(self, heartbeat: Heartbeat) -> None:
         self.store.put(f"heartbeats/{heartbeat.attempt}.json", heartbeat.model_dump_json().encode())
@@ -109,7 +114,7 @@ class Ledger:
         self.store.delete(f"heartbeats/{attempt}.json")
 
     def running(self) -> dict[str, Heartbeat]:
-        """By step id. A heartbeat that has stopped does not count."""
+        """Returns the latest heartbeat of each step that is running, by the step's id."""
         keys = alive(self.store, "heartbeats")
         beats = sorted(self._read_all(keys, Heartbeat.model_validate_json), key=lambda beat: beat.updated)
         return {beat.step: beat for beat in beats}
@@ -136,11 +141,24 @@ class Ledger:
             self.store.delete(f"checkpoints/{step_id}.json")
             self.store.delete(checkpoint.tensors.key)
 
+    def running_study(self, study: str) -> AbstractContextManager[None]:
+        """Marks the study as running until the block ends, and keeps `gc` from what it may need."""
+        return in_use(self.store, study_hash(study))
+
+    def is_running(self, study: str) -> bool:
+        """Tells whether a run of the study is alive. One that was killed counts for up to a minute more."""
+        return is_held(self.store, study_hash(study))
+
+    def manifest_files(self, study: str) -> ManifestFiles:
+        return ManifestFiles(self.store, study_hash(study))
+
     def save_manifest(self, manifest: Manifest) -> None:
-        self.store.put(f"studies/{_study_key(manifest.current.study.name)}", manifest.model_dump_json().encode())
+        """Replaces the study's manifest. A run saves through `History`, which merges."""
+        self.manifest_files(manifest.current.study.name).write(manifest)
 
     def find_manifest(self, study: str) -> Manifest | None:
-        return self._read_manifest(f"studies/{_study_key(study)}")
+        """Returns None if there is no such study. Raises `Newer` or `ManifestLost` if it cannot be read."""
+        return self.manifest_files(study).read()
 
     def manifest(self, study: str) -> Manifest:
         if manifest := self.find_manifest(study):
@@ -150,73 +168,63 @@ class Ledger:
         raise UserError(f"The store {self.store.url} holds no studies. Run one, or name another with --store.")
 
     def manifests(self) -> list[Manifest]:
-        keys = [entry.key for entry in self.store.entries("studies") if _STUDY_KEY.fullmatch(entry.key)]
-        return list(filter(None, transfer(self._read_manifest, keys)))
+        """Returns the studies that can be read. `unreadable_studies` names the others."""
+        return self.read_studies(study_keys(self.store))[0]
 
-    def forget(self, study: str) -> None:
-        for folder in ("snapshots", "summaries", "studies"):
-            self.store.delete(f"{folder}/{_study_key(study)}")
+    def unreadable_studies(self) -> dict[str, StoreError]:
+        """Returns, by its hash, why a study cannot be read: it is from a newer version, or its manifest is lost."""
+        return self.read_studies(study_keys(self.store))[1]
+
+    def read_studies(self, hashes: Iterable[str]) -> tuple[list[Manifest], dict[str, StoreError]]:
+        """Returns the manifests that can be read, and by hash the reasons for the others."""
+        unreadable: dict[str, StoreError] = {}
+
+        def read(hashed_name: str) -> Manifest | None:
+            try:
+                return ManifestFiles(self.store, hashed_name).read()
+            except (Newer, ManifestLost) as error:
+                unreadable[hashed_name] = error
+                return None
+
+        return list(filter(None, transfer(read, hashes))), dict(sorted(unreadable.items()))
 
     def save_snapshot(self, study: str, records: Iterable[AnyRecord]) -> None:
-        self.store.put(f"snapshots/{_study_key(study)}", Snapshot(records=tuple(records)).model_dump_json().encode())
+        self.store.put(
+            f"snapshots/{study_hash(study)}.json", Snapshot(records=tuple(records)).model_dump_json().encode()
+        )
 
     def snapshot(self, study: str) -> dict[str, AnyRecord]:
-        """It is only a copy, so one that is missing or damaged counts as empty."""
-        snapshot = self._find(f"snapshots/{_study_key(study)}", Snapshot.model_validate_json)
+        """Returns the study's records as its last run saved them. A snapshot that cannot be read counts as empty."""
+        snapshot = self._find(f"snapshots/{study_hash(study)}.json", Snapshot.model_validate_json)
         return {record.id: record for record in snapshot.records} if snapshot else {}
 
     def save_summary(self, study: str, summary: Document) -> None:
-        self.store.put(f"summaries/{_study_key(study)}", summary.model_dump_json().encode())
+        self.store.put(f"summaries/{study_hash(study)}.json", summary.model_dump_json().encode())
 
     def _read(self, key: str, parse: Callable[[bytes], T]) -> T:
-        data = self.store.get(key)
-        try:
-            return parse(data)
-        except ValidationError as error:
-            if any(fault["loc"][-1:] == ("format",) for fault in error.errors()):
-                version = json.loads(data).get("format")
-                raise UserError(f"{key} in {self.store.url} has format {version}. Upgrade vinebench.") from error
-            raise Damaged(key, self.store.url) from error
-
-    def _read_manifest(self, key: str) -> Manifest | None:
-        """A damaged one must not count as missing: `gc` would take its study's results for rubbish."""
-        try:
-            return self._read(key, Manifest.model_validate_json)
-        except Missing:
-            return None
-        except Damaged:
-            raise StoreError(
-                f"{key} in {self.store.url} is damaged. Delete it and run its study again, which reuses all results."
-            ) from None
+        return parse_document(self.store.get(key), parse, key, self.store.url)
 
     def _find(self, key: str, parse: Callable[[bytes], T]) -> T | None:
-        with suppress(Lost):
+        with suppress(Lost, Newer):
             return self._read(key, parse)
         return None
 
     def _read_all(self, keys: list[str], parse: Callable[[bytes], T]) -> list[T]:
-        """Leaves out what is missing or damaged."""
+        """Reads the objects, and leaves out those that are missing, damaged or from a newer version."""
         return [found for found in transfer(lambda key: self._find(key, parse), keys) if found is not None]
 
 
 def transfer(call: Callable[[K], T], items: Iterable[K]) -> list[T]:
-    """`map`, with several requests to the store under way at once."""
+    """Works like `map`, with several requests to the store under way at once."""
     with ThreadPoolExecutor(_TRANSFERS) as pool:
         return list(pool.map(call, items))
 
 
 def dataset_files(dataset: Dataset) -> set[File]:
-    parts = (dataset.train, dataset.val, dataset.test, dataset.buffer, dataset.unlabeled, dataset.withheld)
-    samples = [sample for part in parts for sample in part]
-    return {sample.image for sample in samples} | {mask.file for sample in samples for mask in sample.masks.values()}
+    return set(files_in(dataset))
 
 
 def step_of(key: str) -> str | None:
-    """The step that a record, a failure, a checkpoint or an attempt's file belongs to."""
+    """Returns the step that a record, a failure, a checkpoint or an attempt's file belongs to."""
     found = _STEP_KEY.fullmatch(key)
     return found and (found[1] or found[2])
-
-
-def _study_key(name: str) -> str:
-    """A study's name may hold any text, in any letter case, so it never becomes a key itself."""
-    return f"{digest(name.casefold())}.json"

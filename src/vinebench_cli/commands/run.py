@@ -3,22 +3,26 @@
 import json
 import sys
 from contextlib import closing, redirect_stdout
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vinebench_cli.options import DEFAULT_STORE, DataOption, JsonOption, StoreOption
+from vinebench.text import one_line
+from vinebench_cli.options import DEFAULT_STORE, JsonOption, StoreOption
+from vinebench_cli.terminal import say
 
 if TYPE_CHECKING:
-    from vinebench_trainer.driver.study import RunOutcome
+    from vinebench.api.studies import StudyRun
 
 INTERRUPTED = 130
 
+_STUDY_HELP = "A study file, or a preset: demo, quick, robot, best, paper or full."
+_DATA_HELP = "A dataset's folder or its dataset.yaml. Default: VINEBENCH_DATA. A resumed study keeps its own."
+
 
 def run(
-    study: Annotated[str, typer.Argument(help="A study file, or a preset: demo, quick, best, paper or full.")],
-    data: DataOption = None,
+    study: Annotated[str, typer.Argument(help=_STUDY_HELP)],
+    data: Annotated[str | None, typer.Option(help=_DATA_HELP)] = None,
     store: StoreOption = DEFAULT_STORE,
     name: Annotated[str | None, typer.Option(help="The study's name in the store.")] = None,
     models: Annotated[str | None, typer.Option(help="As architecture:backbone, separated by commas.")] = None,
@@ -31,60 +35,56 @@ def run(
     as_json: JsonOption = False,
 ) -> None:
     """Run a study, or resume it. What is already in the store is reused."""
-    from vinebench.data.discovery.files import as_typed
-    from vinebench.scoring.results import ResultsReader
-    from vinebench.store import open_store
-    from vinebench.store.ledger import Ledger
-    from vinebench.study.study_file import find_study, load_study
+    from vinebench.api.studies import run_study
     from vinebench_cli.progress import ProgressDisplay
-    from vinebench_trainer.driver.study import run_study
 
-    path, data = find_study(study), data and as_typed(data)
-    spec = load_study(path).overridden(
-        data=data, name=name, models=models, methods=methods, labelsets=labelsets, seeds=seeds, steps=steps
-    )
-    ledger = Ledger(open_store(store))
     try:
-        # Ray reports a dead worker on standard output, which is the result's alone.
+        # Ray reports a dead worker on standard output, which is kept for the result.
         with closing(ProgressDisplay()) as display, redirect_stdout(sys.stderr):
-            outcome = run_study(
-                spec,
-                ledger,
+            done = run_study(
+                study,
+                data,
+                store,
                 dry_run=dry_run,
                 verify=verify,
-                code_folders=[path.parent, Path.cwd()],
                 say=display.say,
                 report=display.report,
+                name=name,
+                models=models,
+                methods=methods,
+                labelsets=labelsets,
+                seeds=seeds,
+                steps=steps,
             )
     except KeyboardInterrupt:
-        print("Stopped. Finished steps are kept: run the same command to go on.", file=sys.stderr)
+        say("Stopped. Finished steps are kept: run the same command to go on.")
         raise typer.Exit(INTERRUPTED) from None
 
-    verdict = []
-    if not dry_run:
-        from vinebench.reporting.summary import aggregate
-
-        results = ResultsReader(ledger, spec.name).read()
-        verdict = aggregate(ledger, results)
     if as_json:
-        facts = {"study": spec.name, "store": ledger.store.url, "skipped": outcome.skipped, "verdict": verdict}
-        print(json.dumps({"trials": outcome.counts, **facts}, indent=2))
-    elif dry_run:
-        _print_plan(outcome)
+        _print_json(done)
+    elif done.results is None:
+        _print_plan(done)
     else:
-        from vinebench.text import one_line
         from vinebench_cli.commands.results import print_table
 
-        print_table(results)
-        print(*map(one_line, verdict), sep="\n")
-        print("{total} trials: {trained} trained, {reused} reused, {failed} failed.".format(**outcome.counts))
-    if outcome.failed_steps:
-        print(f"Failed steps: {outcome.failed_steps}. The same command tries them again.", file=sys.stderr)
+        print_table(done.results)
+        print(*map(one_line, done.verdict), sep="\n")
+        print("{total} trials: {trained} trained, {reused} reused, {failed} failed.".format(**done.counts))
+    if done.failed_steps:
+        say(f"Failed steps: {done.failed_steps}. The same command tries them again.")
         raise typer.Exit(1)
 
 
-def _print_plan(outcome: "RunOutcome") -> None:
-    for trial in outcome.trials:
-        action = "reuse" if trial.id in outcome.reused else "train" if trial.steps.train else "train after its teachers"
-        print(f"{trial.slot}: {action}")
-    print("{total} trials, of which {reused} are known to be in the store.".format(**outcome.counts))
+def _print_json(done: "StudyRun") -> None:
+    not_ready = [{"trial": trial.id, **trial.slot.model_dump(), "advice": advice} for trial, advice in done.not_ready]
+    facts = {"study": done.name, "store": done.store, "skipped": done.skipped, "verdict": done.verdict}
+    print(json.dumps({"trials": done.counts, **facts, "not_ready": not_ready}, indent=2))
+    for trial, advice in done.not_ready:
+        say(f"{trial.slot}: {advice}")
+
+
+def _print_plan(done: "StudyRun") -> None:
+    for trial in done.trials:
+        action = "reuse" if trial.id in done.reused else "train" if trial.steps.train else "train after its teachers"
+        print(one_line(f"{trial.slot}: {action}"))
+    print(done)

@@ -4,20 +4,25 @@ from typing import Annotated
 
 import typer
 
+from vinebench.text import counted
 from vinebench_cli.options import DEFAULT_STORE, StoreOption, StudyName
+from vinebench_cli.terminal import say
 
 
 def gc(
     forget: Annotated[list[str] | None, typer.Option(metavar="NAME", help="First remove this study, for good.")] = None,
+    orphans: Annotated[bool, typer.Option("--orphans", help="Also remove steps that no study names.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would go, and remove nothing.")] = False,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
-    """Remove from the store what no study refers to."""
+    """Remove from the store what no study can need."""
     from vinebench.store import open_store
     from vinebench.store.gc import collect
     from vinebench.store.ledger import Ledger
 
-    collected = collect(Ledger(open_store(store)), forget=forget or (), dry_run=dry_run)
+    collected = collect(Ledger(open_store(store)), forget=forget or (), orphans=orphans, dry_run=dry_run)
+    for warning in collected.warnings:
+        say(f"Warning: {warning}")
     if dry_run:
         for entry in collected.removed:
             print(entry.key)
@@ -25,6 +30,12 @@ def gc(
     print(f"{'Would remove' if dry_run else 'Removed'} {len(collected.removed):,} objects, {megabytes:,.1f} MB.")
     if not collected.idle:
         print("A study is running, so all that it might use was kept.")
+    if collected.orphans:
+        megabytes = sum(entry.size for entry in collected.orphans) / 1e6
+        say(
+            f"Kept {counted(len(collected.orphans), 'object')}, {megabytes:,.1f} MB, of steps that no study names. "
+            "A study that needs a finished one reuses it. `vinebench gc --orphans` removes them."
+        )
 
 
 def copy(

@@ -1,14 +1,15 @@
-"""What the driver does about a step that did not finish, before it gives up on it."""
+"""Retries steps that did not finish, and rebuilds what the store has lost."""
 
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 
 from vinebench.data.prepare import Prepared
 from vinebench.store import Lost
-from vinebench.store.ledger import dataset_files, step_of, transfer
+from vinebench.store.integrity import check_files, check_sizes, repair
+from vinebench.store.ledger import Ledger, dataset_files, step_of, transfer
 from vinebench.store.records import AnyRecord, Failure
 from vinebench.study.planner import Job
-from vinebench.values import File
 from vinebench_trainer.driver.run_state import RunState
 
 CRASH_RETRIES = 2
@@ -23,9 +24,10 @@ class Recovery:
         self._say = say
         self._crashes: Counter[str] = Counter()
         self._mended: set[str] = set()
+        self._checked: set[str] = set()
 
     def should_retry(self, job: Job, failure: Failure, *, shared_gpu: bool) -> bool:
-        """Mends what can be mended. Each remedy is tried a bounded number of times."""
+        """Tells whether to run a failed job again, after rebuilding any input that it found lost."""
         if failure.kind == "crash":
             self._crashes[job.id] += 1
             retry = self._crashes[job.id] <= CRASH_RETRIES
@@ -43,37 +45,49 @@ class Recovery:
             self._say(f"Trying again: {job.title}. {cause}")
         return retry
 
+    def check(self) -> None:
+        """Has each finished step run again whose files are missing or of the wrong size. It reads only listings."""
+        self._revoke_lost(check_sizes)
+
     def verify(self) -> None:
-        """Checks every file of the study against its checksum, so that those that are lost are rebuilt."""
-        self._mend_dataset()
-        for record in [self._state.records[step] for step in self._state.plan.step_ids & self._state.records.keys()]:
-            self._revoke_if_lost(record)
+        """Like `check`, but reads every file of the study and its dataset, and compares checksums."""
+        if not self._checked:
+            self._mend_dataset()
+        self._revoke_lost(check_files)
+
+    def _revoke_lost(self, check: Callable[[Ledger, AnyRecord], None]) -> None:
+        state = self._state
+        steps = (state.plan.step_ids & state.found_done) - self._checked
+        self._checked |= steps
+        records = [state.records[step] for step in sorted(steps)]
+        found = transfer(partial(self._has_lost_files, check), records)
+        lost = {record.id for record, is_lost in zip(records, found, strict=True) if is_lost}
+        # A score whose training has lost its record would not be that of the new weights.
+        lost |= {
+            t.train for t in state.plan.trials if t.train and t.train not in state.records and t.score in state.records
+        }
+        if lost:
+            state.revoke(lost)
+
+    def _has_lost_files(self, check: Callable[[Ledger, AnyRecord], None], record: AnyRecord) -> bool:
+        try:
+            check(self._state.ledger, record)
+        except Lost as lost:
+            self._say(f"{lost.key} is {lost.STATE}. Its step will run again.")
+            return True
+        return False
 
     def _mend(self, key: str) -> None:
         if (step := step_of(key)) is None:
             self._mend_dataset()
         elif record := self._state.records.get(step):
-            self._revoke_if_lost(record)
+            if self._has_lost_files(check_files, record):
+                self._state.revoke([record.id])
+            else:
+                self._state.ledger.commit(record)  # The record itself was what was lost.
 
     def _mend_dataset(self) -> None:
-        """Damage seldom comes alone, so this checks all of the dataset's files."""
+        """Checks all of the dataset's files, since damage seldom comes alone, and writes the lost ones again."""
         ledger = self._state.ledger
-
-        def check(file: File) -> None:
-            try:
-                ledger.store.fetch(file)
-            except Lost:
-                ledger.store.put(file.key, self._data.read(file))
-
-        transfer(check, dataset_files(self._data.dataset))
+        transfer(partial(repair, ledger.store, read=self._data.read), dataset_files(self._data.dataset))
         ledger.publish(self._data.dataset, self._data.read)
-
-    def _revoke_if_lost(self, record: AnyRecord) -> None:
-        ledger = self._state.ledger
-        try:
-            transfer(lambda file: len(ledger.store.fetch(file)), ledger.files_of(record))
-        except Lost as lost:
-            self._say(f"{lost.key} is {lost.STATE}. Its step will run again.")
-            self._state.revoke(record.id)
-        else:
-            ledger.commit(record)  # In case the record itself was lost.

@@ -1,42 +1,51 @@
 """The state of one run of a study: what is done, what is handed out and what comes next."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
 
-from vinebench.store.ledger import Ledger, now
-from vinebench.store.manifest import Manifest, Revision
+from vinebench.store.history import History
+from vinebench.store.ledger import Ledger, now, transfer
+from vinebench.store.manifest import Manifest
 from vinebench.store.records import AnyRecord, Failure
 from vinebench.study.planner import Job, Plan, Planner
 from vinebench.study.steps import TimeStep, TrainStep
 
 
 class RunState:
-    def __init__(self, planner: Planner, ledger: Ledger, previous: Manifest | None) -> None:
+    def __init__(self, planner: Planner, ledger: Ledger, previous: Manifest | None, data_from: str = "file") -> None:
+        """`previous` is the study's manifest before this run. `data_from` says where the study's data was named."""
         self.planner = planner
         self.ledger = ledger
         self.records: dict[str, AnyRecord] = {}
         self.failures: dict[str, Failure] = {}
-        """Of this run alone. What failed in an earlier run is tried again."""
+        """The steps that failed in this run. What failed in an earlier run is tried again."""
         self.in_flight: dict[str, Job] = {}
         self.news: list[tuple[Job, AnyRecord | Failure]] = []
         """The jobs that have ended and are still to be reported."""
-        self._history = previous.revisions if previous else ()
+        self._data_from = data_from
+        self._history = History(ledger, planner.study.name, previous)
         self._looked_up: set[str] = set()
         self._look_up(previous.step_ids if previous else ())
-        self.plan = self._replan()
+        self.plan: Plan
+        self.replan()
         self.found_done = set(self.records)
+        """The steps that were done before this run."""
 
     def take(self, urgency: Callable[[Job], tuple[float, ...]]) -> Job | None:
-        """The most urgent ready job. Timing waits until it has the machine to itself."""
+        """Starts the most urgent job that is ready. Timing waits until it has the machine to itself."""
         waiting = [job for job in self.plan.ready if job.id not in self.in_flight]
         job = max((job for job in waiting if not is_timing(job)), key=urgency, default=None)
         if job is None and all(map(is_timing, self.in_flight.values())):
             job = next(iter(waiting), None)
         if job:
-            self.in_flight[job.id] = job
-            for step in job.steps:
-                self.ledger.clear_failure(step.id)
+            self.start(job)
         return job
+
+    def start(self, job: Job) -> None:
+        """Marks a job as in flight, and removes the failures of its earlier attempts."""
+        self.in_flight[job.id] = job
+        for step in job.steps:
+            self.ledger.clear_failure(step.id)
 
     def end(self, job: Job, crash: str, should_retry: Callable[[Job, Failure], bool] = lambda *_: False) -> None:
         """Reads what a job left in the store. `crash` is the cause if it left neither records nor a failure."""
@@ -54,48 +63,43 @@ class RunState:
                 self.news.append((job, failure))
         else:
             self.news.append((job, self.records[ids[0]]))
-        self.plan = self._replan()
+        self.replan()
 
-    def revoke(self, step_id: str) -> None:
-        """Makes a step run again. New weights may differ from the old on a GPU, so they are scored again too."""
-        for step in {step_id, *(trial.score for trial in self.plan.trials if trial.train == step_id and trial.score)}:
-            self.ledger.revoke(step)
+    def revoke(self, step_ids: Collection[str]) -> None:
+        """Makes steps run again. New weights may differ from the old on a GPU, so they are scored again too."""
+        scores = (trial.score for trial in self.plan.trials if trial.train in step_ids and trial.score)
+        revoked = {*step_ids, *scores}
+        for step in revoked:
             self.records.pop(step, None)
+            self._history.records.pop(step, None)
             self.found_done.discard(step)
-        self.plan = self._replan()
+        self.save_snapshot()  # First, or readers would go on taking these records from it.
+        transfer(self.ledger.revoke, revoked)
+        self.replan()
 
     def forget_old_failures(self) -> None:
         for step in self.ledger.failures(self.plan.step_ids):
             self.ledger.clear_failure(step)
 
     def untrained(self) -> list[TrainStep]:
-        """The plain step of each model that may still have to be trained."""
+        """Returns the plain step of each model that may still have to be trained."""
         slots = (trial.slot for trial in self.plan.trials if trial.train not in self.records)
         return list({s.model: self.planner.plain_steps[s.model, s.labelset, s.seed] for s in slots}.values())
 
     def save(self, expected_end: datetime | None = None) -> None:
+        """Writes the study's manifest. Finished trials of other runs stay in it, as earlier revisions."""
         current = self.planner.revision(self.plan, now())
-        self.ledger.save_manifest(Manifest(current=current, earlier=self._earlier(), expected_end=expected_end))
+        manifest = Manifest(current=current, expected_end=expected_end, data_from=self._data_from)
+        self._history.save(manifest, self.records)
 
     def save_snapshot(self) -> None:
-        self.ledger.save_snapshot(self.planner.study.name, self.records.values())
+        self.ledger.save_snapshot(self.planner.study.name, (self._history.records | self.records).values())
 
-    def _earlier(self) -> tuple[Revision, ...]:
-        """The finished trials that this run has dropped or replaced. They stay readable."""
-        shown = {trial.id for trial in self.plan.trials}
-        earlier = []
-        for revision in self._history:
-            if kept := tuple(t for t in revision.trials if t.score in self.records and t.id not in shown):
-                earlier.append(revision.model_copy(update={"trials": kept}))
-                shown.update(trial.id for trial in kept)
-        return tuple(earlier)
-
-    def _replan(self) -> Plan:
-        """Records reveal teachers, and so more steps, which may have records too."""
-        while True:
-            plan = self.planner.plan(self.records, self.failures)
-            if not self._look_up(plan.step_ids):
-                return plan
+    def replan(self) -> None:
+        """Plans again. Records reveal teachers, and so more steps, which may have records too."""
+        self.plan = self.planner.plan(self.records, self.failures)
+        while self._look_up(self.plan.step_ids):
+            self.plan = self.planner.plan(self.records, self.failures)
 
     def _look_up(self, ids: Iterable[str]) -> bool:
         new = set(ids) - self._looked_up

@@ -2,21 +2,23 @@
 
 import math
 from collections.abc import Callable, Iterable
-from contextlib import closing, nullcontext
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vinebench.data.dataset import Dataset
-from vinebench.data.prepare import prepare
+from vinebench.data.prepare import Prepared, prepare
 from vinebench.errors import UserError
 from vinebench.scoring.results import Trial, trial_of
-from vinebench.store import STUDY_PATIENCE
-from vinebench.store.leases import in_use
+from vinebench.store import STUDY_PATIENCE, StoreError
+from vinebench.store.integrity import restore_records
 from vinebench.store.ledger import Ledger
 from vinebench.store.manifest import Manifest
+from vinebench.store.manifest_files import ManifestLost
 from vinebench.study.methods import METHODS
 from vinebench.study.study_file import Study
+from vinebench.text import counted
 from vinebench_trainer import own_networks
 from vinebench_trainer.driver.cluster import Cluster
 from vinebench_trainer.driver.forecast import Forecast
@@ -49,60 +51,116 @@ class RunOutcome:
         }
 
 
-def run_study(
+def _start_up(state: RunState, data: Prepared, cluster: Cluster, say: Callable[[str], None]) -> dict[str, "Cost"]:
+    costs = _preflight(state, say)
+    state.ledger.publish(data.dataset, data.read)
+    return costs
+
+
+def _run_on_ray(
+    state: RunState,
+    previous: Manifest | None,
+    cluster: Cluster,
+    costs: dict[str, "Cost"],
+    recovery: Recovery,
+    say: Callable[[str], None],
+    report: Callable[[Progress], None],
+) -> None:
+    if state.plan.ready:
+        forecast = Forecast(state, {model: cost.operations_per_pixel for model, cost in costs.items()})
+        _work_off(state, cluster, costs, forecast, Monitor(state, forecast, say, report), recovery)
+
+
+def drive(
     study: Study,
     ledger: Ledger,
     *,
+    data_from: str = "file",
     dry_run: bool = False,
     verify: bool = False,
     code_folders: Iterable[Path] = (),
     say: Callable[[str], None] = lambda line: None,
     report: Callable[[Progress], None] = lambda progress: None,
+    new_cluster: Callable[[list[str]], Cluster] = Cluster,
+    run_jobs: Callable[..., None] = _run_on_ray,
 ) -> RunOutcome:
-    """Users' own networks are also sought in `code_folders`. A dry run writes nothing."""
+    """Runs those of a study's steps that the store lacks. A dry run only plans them, and writes nothing.
+
+    Users' own networks are also sought in `code_folders`. `data_from` is kept for `choose_data`. Steps run on Ray,
+    unless `new_cluster` and `run_jobs` provide another place.
+    """
     import_paths = own_networks.make_importable(study.model_names, code_folders)
-    previous = ledger.find_manifest(study.name)
-    if previous:
-        previous.require_files()
-    ledger.store.patience = STUDY_PATIENCE  # It has answered once, so its address is right.
+    previous = _previous_manifest(study, ledger, say)
     _check_new_names(study, previous)
     data = prepare(study.data, ledger.earlier_datasets(study.name))
-    _describe(data.dataset, say)
-    with closing(Cluster(import_paths)) as cluster, nullcontext() if dry_run else in_use(ledger.store):
-        machine = cluster.machine() if study.time_inference and not dry_run else None
-        state = RunState(make_planner(study, data.dataset, machine, ledger, previous), ledger, previous)
-        for note in state.planner.notes:
-            say(note)
-        if not dry_run:
-            recovery = Recovery(state, data, say)
-            if verify:
-                recovery.verify()
-            costs = _preflight(state, say)
-            ledger.publish(data.dataset, data.read)
-            state.forget_old_failures()
-            _save(state)
-            if state.plan.ready:
-                forecast = Forecast(state, {model: cost.operations_per_pixel for model, cost in costs.items()})
-                _work_off(state, cluster, costs, forecast, Monitor(state, forecast, say, report), recovery)
+    _describe(data, say)
+    with nullcontext() if dry_run else ledger.running_study(study.name), closing(new_cluster(import_paths)) as cluster:
+        ledger.store.patience = STUDY_PATIENCE  # It has answered by now, so its address is right.
+        try:
+            if not dry_run and (restored := restore_records(ledger, study.name, previous)):
+                say(f"Restored {counted(restored, 'lost record')} from the study's snapshot.")
+            machine = cluster.machine() if study.time_inference and not dry_run else None
+            state = RunState(make_planner(study, data.dataset, machine, ledger, previous), ledger, previous, data_from)
+            for note in state.planner.notes:
+                say(note)
+            if not dry_run:
+                recovery = Recovery(state, data, say)
+                check = recovery.verify if verify else recovery.check
+                check()
+                costs = _start_up(state, data, cluster, say)
+                state.forget_old_failures()
+                _save(state)
+                _run_to_the_end(state, partial(run_jobs, state, previous, cluster, costs, recovery, say, report), check)
+        finally:
+            ledger.store.patience = 0
     trials = [trial_of(trial, state.records, state.failures, {}) for trial in state.plan.trials]
     reused = {trial.id for trial in trials if trial.steps.train in state.found_done}
     return RunOutcome(trials, reused, state.planner.skipped, len(state.failures))
 
 
+def _run_to_the_end(state: RunState, run_jobs: Callable[[], None], check: Callable[[], None]) -> None:
+    """Runs jobs until none is left, and saves the study however that ends."""
+    try:
+        run_jobs()
+        check()  # Students whose teacher had to be trained again are known only now.
+        while state.plan.ready:
+            run_jobs()
+            check()
+    except BaseException:
+        state.ledger.store.patience = 0  # Ctrl-C must not wait for a store that is down.
+        with suppress(StoreError):  # The first error is the one to show.
+            _save(state)
+        raise
+    _save(state)
+
+
+def _previous_manifest(study: Study, ledger: Ledger, say: Callable[[str], None]) -> Manifest | None:
+    try:
+        previous = ledger.find_manifest(study.name)
+    except ManifestLost:
+        say("The study's manifest is damaged or missing, so it is planned again. Its finished steps are reused.")
+        return None
+    if previous:
+        previous.require_files()
+    return previous
+
+
 def _check_new_names(study: Study, previous: Manifest | None) -> None:
-    checked = {model.name for model in previous.current.study.models} if previous else set()
-    if names := [model.name for model in study.models if model.name not in checked]:
+    """Refuses misspelt models before the data is read. Those of an earlier run need no check, and so no torch."""
+    checked = {model.network for model in previous.current.study.models} if previous else set()
+    if names := [name for name in study.model_names if name not in checked]:
         from vinebench_trainer.driver.preflight import check_names  # torch takes seconds to import.
 
         check_names(names)
 
 
-def _describe(dataset: Dataset, say: Callable[[str], None]) -> None:
+def _describe(data: Prepared, say: Callable[[str], None]) -> None:
+    dataset = data.dataset
     say(
         f"Dataset {dataset.name}{' (synthetic)' if dataset.synthetic else ''}: {len(dataset.train)} training, "
         f"{len(dataset.val)} validation, {len(dataset.test)} test and {len(dataset.unlabeled)} unlabelled images."
     )
-    for finding in dataset.findings:
+    for finding in data.findings:
         if finding.level == "warning":
             say(f"Warning: {finding.message}")
 
@@ -136,11 +194,7 @@ def _work_off(
     monitor.say(f"Running on Ray Tune, on {devices}: up to {share.at_once} at once per machine.")
     from vinebench_trainer.driver.tuning import JobScheduler  # After the cluster has set Ray's variables.
 
-    try:
-        JobScheduler(state, forecast, monitor, recovery, cluster, share).run()
-    finally:
-        state.ledger.store.patience = 0  # Ctrl-C must not wait for a store that is down.
-        _save(state)
+    JobScheduler(state, forecast, monitor, recovery, cluster, share).run()
 
 
 def _save(state: RunState) -> None:

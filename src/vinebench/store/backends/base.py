@@ -1,4 +1,4 @@
-"""What every store does."""
+"""The interface that every kind of store has, and its errors."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -9,11 +9,11 @@ from vinebench.values import File, sha256
 
 
 class StoreError(UserError):
-    """The store cannot be reached, or refuses."""
+    """The store cannot be reached, refuses a request, or holds an object that cannot be used."""
 
 
 class Lost(StoreError):
-    """An object cannot be had, though the store works."""
+    """The store works, but one object is missing or damaged. Its step can make it again."""
 
     STATE: ClassVar[str]
 
@@ -33,6 +33,10 @@ class Damaged(Lost):
     STATE = "damaged"
 
 
+class Newer(StoreError):
+    """A newer version of vinebench wrote an object that this one cannot read. It must be left as it is."""
+
+
 class StoredObject(NamedTuple):
     key: str
     size: int
@@ -50,28 +54,35 @@ class Store(ABC):
 
     @abstractmethod
     def get(self, key: str) -> bytes:
-        """Raises `Missing`."""
+        """Returns the object's bytes, or raises `Missing`."""
 
     @abstractmethod
-    def put(self, key: str, data: bytes) -> None: ...
+    def put(self, key: str, data: bytes) -> None:
+        """Writes the object, in place of any that has this key."""
 
     @abstractmethod
     def put_if_absent(self, key: str, data: bytes) -> bool:
-        """Of several writers that race, exactly one gets True."""
+        """Writes the object unless the key is taken. Of several writers that race, exactly one gets True."""
 
     @abstractmethod
     def entries(self, folder: str) -> Iterator[StoredObject]:
-        """Every object below `folder`, at any depth and in no particular order."""
+        """Lists every object below `folder`, at any depth and in no particular order."""
 
     @abstractmethod
     def delete(self, key: str) -> None:
-        """A missing key is no error."""
+        """Removes the object. A missing key is no error."""
+
+    def unfinished_writes(self, folder: str) -> Iterator[StoredObject]:
+        """Lists the temporary files below `folder` of writes that are under way, or whose process was killed."""
+        return iter(())
 
     def save(self, key: str, data: bytes) -> File:
+        """Writes the object, and returns what a record needs to find and check it."""
         self.put(key, data)
-        return File(key=key, sha256=sha256(data))
+        return File(key=key, sha256=sha256(data), size=len(data))
 
     def fetch(self, file: File) -> bytes:
+        """Returns the file's bytes after checking their checksum, or raises `Missing` or `Damaged`."""
         data = self.get(file.key)
         if sha256(data) != file.sha256:
             raise Damaged(file.key, self.url)

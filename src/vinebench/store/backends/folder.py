@@ -1,5 +1,6 @@
 """A store in a local folder."""
 
+import errno
 import os
 import uuid
 from collections.abc import Iterator
@@ -36,9 +37,14 @@ class FolderStore(Store):
         return True
 
     def entries(self, folder: str) -> Iterator[StoredObject]:
+        return self._list(folder, "[!.]*")  # Hidden files are our unfinished writes, or a file manager's.
+
+    def unfinished_writes(self, folder: str) -> Iterator[StoredObject]:
+        return self._list(folder, f"{_UNFINISHED}*")
+
+    def _list(self, folder: str, pattern: str) -> Iterator[StoredObject]:
         with self._explained():
-            # Hidden files are our unfinished writes, or a file manager's.
-            for path in self._path(folder).rglob("[!.]*"):
+            for path in self._path(folder).rglob(pattern):
                 with suppress(FileNotFoundError):  # Deleted since it was listed.
                     if path.is_file():
                         status = path.stat()
@@ -55,7 +61,7 @@ class FolderStore(Store):
 
     @contextmanager
     def _staged(self, key: str, data: bytes) -> Iterator[Path]:
-        """The data, safely on disk beside its key, so that a crash never leaves half an object."""
+        """Writes the data to a temporary file beside its key, so that a crash never leaves half an object."""
         staged = self._path(key).with_name(_UNFINISHED + uuid.uuid4().hex)
         with self._explained():
             staged.parent.mkdir(parents=True, exist_ok=True)
@@ -73,4 +79,6 @@ class FolderStore(Store):
         try:
             yield
         except OSError as error:
-            raise StoreError(f"Cannot use the store {self.url}: {error.strerror}. Check --store.") from error
+            is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+            fix = "Free some space, for example with `vinebench gc`." if is_full else "Check --store."
+            raise StoreError(f"Cannot use the store {self.url}: {error.strerror}. {fix}") from error
