@@ -47,7 +47,7 @@ def write_report(results: Results, folder: Path, metric: str | None = None) -> P
 def report_files(analysis: Analysis, metric: Metric | None = None) -> dict[str, bytes]:
     """Returns the content of each of the report's files, by its path in the folder."""
     results = analysis.results
-    content = {title: sections.presentable(parts, results) for title, parts in _content(analysis, metric).items()}
+    content = report_sections(analysis, metric)
     paragraph = methods_paragraph(analysis)
     content["Methods"].insert(0, Sentences([paragraph]))
     texts = {
@@ -81,7 +81,7 @@ def report_files(analysis: Analysis, metric: Metric | None = None) -> dict[str, 
     return {name: text.encode() for name, text in texts.items()} | binaries
 
 
-def _content(analysis: Analysis, metric: Metric | None) -> dict[str, list[Part]]:
+def report_sections(analysis: Analysis, metric: Metric | None = None) -> dict[str, list[Part]]:
     """Returns the report's sections by heading, in reading order. A section may be empty."""
     results, labelsets = analysis.results, analysis.labelsets
     shown = metric or "msa"
@@ -116,7 +116,7 @@ def _content(analysis: Analysis, metric: Metric | None) -> dict[str, list[Part]]
     content["Inference time"] = [*sections.inference_times(results), *(part for parts in fronts for part in parts)]
     content["Dataset"] = sections.dataset(results.dataset)
     content["Methods"] = [sections.meanings(METRICS)]
-    return content
+    return {title: sections.presentable(parts, results) for title, parts in content.items()}
 
 
 def _standalone_svg(figure: Figure, caveats: Sequence[str]) -> str:
