@@ -21,12 +21,12 @@ STORE = Path(__file__).parents[2] / "results"
 NAMES = st.sampled_from(AWKWARD_CLASSES) | st.text("a1_*%&<>=+@|`[]()\\{}$#~^\"',;!-", min_size=1, max_size=8)
 
 
-def faults_of(tables, folder, size="10pt"):
+def faults_of(tables, folder, size="10pt", encoding="OT1"):
     """Compiles the tables with `booktabs` alone, and returns what LaTeX says does not fit or cannot be printed."""
     if not shutil.which("pdflatex"):
         pytest.skip("pdflatex is not installed (Debian: texlive-latex-recommended)")
     body = "\\clearpage\n".join(table.latex() for table in tables)
-    preamble = rf"\documentclass[a4paper,{size}]{{article}}\usepackage{{booktabs}}"
+    preamble = rf"\documentclass[a4paper,{size}]{{article}}\usepackage[{encoding}]{{fontenc}}\usepackage{{booktabs}}"
     (folder / "tables.tex").write_text(f"{preamble}\n\\begin{{document}}\n{body}\\end{{document}}\n", encoding="utf-8")
     command = ["pdflatex", "-interaction=batchmode", "-halt-on-error", "-draftmode", "tables.tex"]
     status = subprocess.run(command, cwd=folder, capture_output=True, check=False).returncode
@@ -35,12 +35,13 @@ def faults_of(tables, folder, size="10pt"):
     return re.findall(r"Overfull .*|.*Float too large.*|Missing character.*", log)
 
 
-def test_every_table_of_the_published_study_fits_the_page(tmp_path):
+@pytest.mark.parametrize("encoding", ["OT1", "T1"])
+def test_every_table_of_the_published_study_fits_the_page(tmp_path, encoding):
     (results,) = read_results("reference", STORE)
     parts = [part for parts in report_sections(Analysis(results)).values() for part in parts]
     tables = [*(part for part in parts if isinstance(part, Table)), trial_table(results, "BLDO")]
     assert len(tables) > 20
-    assert faults_of(tables, tmp_path) == []
+    assert faults_of(tables, tmp_path, encoding=encoding) == []
 
 
 @pytest.mark.parametrize("size", ["10pt", "12pt"])

@@ -1,13 +1,15 @@
 import csv
 import io
+import json
 import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from tests.commandline import vinebench, vinebench_json
-from tests.reporting.studies import AWKWARD_CLASSES, AWKWARD_NAME, FakeStudy
+from tests.reporting.studies import AWKWARD_CLASSES, AWKWARD_NAME, FakeStudy, matrices
 from vinebench.store import open_store
 from vinebench.store.ledger import Ledger
 
@@ -62,12 +64,48 @@ def test_csv_is_rectangular_and_carries_the_caveats(folder):
     assert 50 < float(rows[0]["msa:=1+1"]) < 100
 
 
-@pytest.mark.parametrize(("form", "name"), [("markdown", r"\<b\>soil\</b\>"), ("latex", r"50\% \&")])
+@pytest.mark.parametrize(
+    ("form", "name"), [("markdown", r"\<b\>soil\</b\>"), ("latex", r"\textless{}b\textgreater{}soil")]
+)
 def test_documents_escape_names_and_carry_the_caveats(folder, form, name):
     done = results(folder, "--format", form)
     assert name in done.stdout
     assert done.stdout.count("Synthetic data") == len(re.findall(r"^\*\*|^\\begin\{table", done.stdout, re.M)) >= 2
     assert "Failed: unet:resnet18 distillation" in done.stderr
+
+
+def test_class_columns_name_their_measure(folder):
+    (best, *_) = vinebench_json("results", AWKWARD_NAME, "--store", folder, "--format", "json")
+    for options, metric, heading in (
+        ((), "miou", "=1+1 IoU"),
+        (("--metric", "Precision"), "precision", "=1+1 precision"),
+    ):
+        lines = results(folder, "--format", "markdown", *options).stdout.splitlines()
+        row = dict(zip(*([cell.strip() for cell in lines[number].split("|")] for number in (2, 4)), strict=True))
+        assert row[heading] == f"{best['per_class']['=1+1'][metric]:.2f}"
+    assert "Did you mean 'miou'?" in vinebench("results", "x", "--metric", "iou", status=2).stderr
+
+
+def test_trials_that_are_not_ready_are_marked_with_what_to_do(tmp_path):
+    study = FakeStudy("field", models=["unet:resnet18", "contextnet"], methods=["plain"])
+    for steps in study.trials:
+        record = study.records[steps.train]
+        level = [point.model_copy(update={"val_score": 60.0}) for point in record.curve]
+        study.records[steps.train] = record.model_copy(update={"curve": tuple(level)})
+    study.rescore(study.steps("contextnet"), val=matrices(np.array([[1, 1, 1, 1, 0]] * 3)))
+    study.save(Ledger(open_store(str(tmp_path))))
+
+    def printed(form):
+        return vinebench("results", "field", "--store", tmp_path, "--format", form).stdout
+
+    ready, unready = csv.DictReader(io.StringIO(printed("csv")))
+    assert (ready["not_ready"], ready["recommended"], unready["missed_classes"]) == ("", "True", "bunch")
+    assert json.loads(printed("json"))[1]["not_ready"] == unready["not_ready"]
+    assert "contextnet started from random weights" in unready["caveats"]
+    for text in (printed("table"), printed("markdown")):
+        assert re.findall(r"^\W*(\S+) .* not ready  ?.*\d", text, re.M) == ["contextnet"]
+        assert "It misses bunch on validation. Train for longer" in text
+        assert "contextnet started from random weights" in text
 
 
 def test_an_unknown_study_is_a_message(tmp_path):

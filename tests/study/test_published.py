@@ -1,24 +1,45 @@
-"""The reference study's scores, which the repository holds in `results/`."""
+"""The published scores, which the repository holds in `results/`, against the manual that quotes them."""
 
 from pathlib import Path
 
-from tests.commandline import vinebench_json
-from vinebench.store import open_store
-from vinebench.store.ledger import Ledger
+import pytest
+import yaml
+
+from vinebench.api.results import load_results, read_results
 from vinebench.study.study_file import load_study
 
 ROOT = Path(__file__).parents[2]
 STORE = ROOT / "results"
+MEAN_ROWS = {"Mean mIoU": "miou", "Mean msa": "msa", "Mean pixel accuracy": "pixel_accuracy"}
+
+
+def quoted(manual):
+    """Returns (row, column heading) → cell, for the manual's table of models by method."""
+    (table,) = (block for block in manual.replace("`", "").split("\n\n") if block.startswith("| Model | plain |"))
+    headings, _, *rows = ([cell.strip() for cell in line.strip("|").split("|")] for line in table.splitlines())
+    return {(row[0], heading): cell for row in rows for heading, cell in zip(headings[1:], row[1:], strict=True)}
+
+
+@pytest.fixture(scope="module")
+def stored():
+    """The same table, from the store. A column of any but the first label set is headed `METHOD on LABELSET`."""
+    trials = load_results("reference", store=STORE)
+    assert set(trials.status) == {"done"}
+    trials["column"] = trials.method + (" on " + trials.labelset).where(trials.labelset != trials.labelset[0], "")
+    scores = trials.groupby(["model", "column"]).miou.mean().to_dict()
+    for row, metric in MEAN_ROWS.items():
+        scores |= {(row, column): mean for column, mean in trials.groupby("column")[metric].mean().items()}
+    return {place: f"{score:.2f}" for place, score in scores.items()}
 
 
 def test_the_scores_are_those_of_the_study_file():
-    published = Ledger(open_store(str(STORE))).manifest("reference").current.study
-    assert published == load_study(ROOT / "pipelines/studies/reference.yaml")
+    (results,) = read_results("reference", STORE)
+    file = ROOT / "pipelines/studies/reference.yaml"
+    assert results.study.model_dump(exclude={"recipe"}) == load_study(file).stored().model_dump(exclude={"recipe"})
+    written = yaml.safe_load(file.read_text(encoding="utf-8"))["recipe"]  # The defaults may have moved on.
+    assert {key: results.study.recipe[key] for key in written} == written
 
 
-def test_the_manual_quotes_the_stored_scores():
-    trials = vinebench_json("results", "reference", "--format", "json", "--store", STORE)
-    assert [trial["status"] for trial in trials] == ["done"] * 60
-    lines = (ROOT / "docs/results.md").read_text(encoding="utf-8").splitlines()
-    for trial in trials:
-        assert any(f"| `{trial['model']}` |" in line and f"{trial['miou']:.2f}" in line for line in lines), trial["id"]
+def test_the_manual_quotes_each_stored_score_in_its_own_row_and_column(stored):
+    manual = (ROOT / "docs/results.md").read_text(encoding="utf-8")
+    assert quoted(manual) == stored

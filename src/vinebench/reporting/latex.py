@@ -5,7 +5,7 @@ too long goes on in a further float. Nothing is scaled, because scaled type soon
 """
 
 import math
-import textwrap
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -21,13 +21,18 @@ _PAGE_LINES = 50
 _RULE_LINES = 2
 """The height of a panel's three rules and of the space below it."""
 _PADDING = 3
-_WRAP_WIDTHS = (330, 280, 240, 200, 170, 140)
-"""In points. Text is wrapped at the first of these widths at which the table fits, and otherwise at the last."""
-_HEADING_WIDTH = 48
-"""A heading is wrapped to the width of its cells, but not to less than this."""
+_WRAP_WIDTHS = (330, 280, 240, 200, 165, 130, 105, 85)
+"""In points. Text is wrapped at the first of these widths at which the table fits."""
+_PANEL_WRAP_WIDTH = 130
+"""For a table that fits at none of them. It holds most models' names on one line."""
+_LONGEST_HEADING_WORD = 90
 _MOST_WAITING_FLOATS = 10
-_LETTER_WIDTHS = dict.fromkeys(" .,:;!'()[]fijlrst", 3.4) | dict.fromkeys("mw%&#@+=<>±×−", 7.1) | {"M": 7.8, "W": 8.8}
-"""In points, for Computer Modern at 8 pt, rounded up. `_width` has the widths of the other characters."""
+"""LaTeX stops with an error when too many floats wait for a page."""
+_LETTERS_BY_WIDTH = {2.9: " !',.:;[]ilfj-", 3.4: "()Irst", 3.8: "cez", 4.3: "*/0123456789ago", 4.8: "JSbdhknpquvxy"}
+_LETTER_WIDTHS = {letter: width for width, letters in _LETTERS_BY_WIDTH.items() for letter in letters}
+_LETTER_WIDTHS |= {"m": 7.1, "%": 7.1, "#": 7.1, "M": 7.8, "W": 8.8}
+"""In points, for Computer Modern at 8 pt, rounded up."""
+_OTHER_LETTER_WIDTH = 6.7
 _BOLD = 1.16
 
 _ESCAPES = str.maketrans(
@@ -59,8 +64,8 @@ class Column:
         """The lines of the heading, and then those of each cell."""
         cells = [_wrap(cell, self.wrap_at) for cell in self.cells]
         widest = max((_width(line) for lines in cells for line in lines), default=0)
-        words = min(max(map(_width, self.heading.split()), default=0), 2 * _HEADING_WIDTH)
-        return [_wrap(self.heading, max(widest, words, _HEADING_WIDTH)), *cells]
+        words = min(max(map(_width, self.heading.split()), default=0), _LONGEST_HEADING_WORD)
+        return [_wrap(self.heading, max(widest, words, _width(self.heading) / 3)), *cells]
 
     @cached_property
     def width(self) -> float:
@@ -82,16 +87,13 @@ class Column:
         return "r" if self.numeric else "l"
 
 
-def floats(title: str, columns: Sequence[Column], keys: int, note: str, caveats: str) -> str:
-    """Returns as many `table` environments as the columns need, each with the caveats, and the first with the note.
-
-    The first `keys` columns say what a row is about, so each panel repeats them.
-    """
+def floats(title: str, columns: Sequence[Column], note: str, caveats: str) -> str:
+    """Returns as many `table` environments as the columns need, each with the caveats, and the first with the note."""
     remarks = f"{note} {caveats}".strip()
     room = max(_PAGE_LINES // 4, _PAGE_LINES - len(_wrap(remarks, _TEXT_WIDTH)))
     pages: list[list[str]] = []
     used = room
-    for panel in _panels(columns, keys):
+    for panel in _panels(columns):
         for rows, height in _row_ranges(panel, room):
             if used + height > room:
                 pages.append([])
@@ -114,14 +116,14 @@ def floats(title: str, columns: Sequence[Column], keys: int, note: str, caveats:
     return "\n".join(parts) + "\n"
 
 
-def _panels(columns: Sequence[Column], keys: int) -> Iterator[list[Column]]:
+def _panels(columns: Sequence[Column]) -> Iterator[list[Column]]:
     """Yields groups of columns that each fit the width of the page."""
     for wrap_at in _WRAP_WIDTHS:
-        wrapped = [column if column.numeric else replace(column, wrap_at=wrap_at) for column in columns]
-        if _fits(wrapped):
+        if _fits(wrapped := _wrapped(columns, wrap_at)):
             yield wrapped
             return
-    leading = wrapped[:keys]
+    wrapped = _wrapped(columns, _PANEL_WRAP_WIDTH)
+    leading = wrapped[: _key_count(columns)]
     while not all(_fits([*leading, column]) for column in wrapped[len(leading) :]) and leading:
         leading.pop()
     panel = list(leading)
@@ -131,6 +133,19 @@ def _panels(columns: Sequence[Column], keys: int) -> Iterator[list[Column]]:
             panel = list(leading)
         panel.append(column)
     yield panel
+
+
+def _wrapped(columns: Sequence[Column], width: float) -> list[Column]:
+    return [column if column.numeric else replace(column, wrap_at=width) for column in columns]
+
+
+def _key_count(columns: Sequence[Column]) -> int:
+    """Returns how many leading columns it takes to tell the rows apart."""
+    for count in range(1, len(columns)):
+        keys = list(zip(*(column.cells for column in columns[:count]), strict=True))
+        if len(set(keys)) == len(keys):
+            return count
+    return 1
 
 
 def _fits(columns: Sequence[Column]) -> bool:
@@ -158,20 +173,19 @@ def _tabular(panel: Sequence[Column], rows: range) -> str:
 
 
 def _wrap(text: str, width: float) -> list[str]:
-    """Breaks text into lines of at most `width` points, between words where it can."""
+    """Breaks text into lines of at most `width` points, after a space or a sign where it can."""
     if _width(text) <= width:
         return [text]
-    letters = int(len(text) * width / _width(text))
-    while letters > 1 and any(_width(line) > width for line in textwrap.wrap(text, letters)):
-        letters -= 1
-    return textwrap.wrap(text, max(1, letters)) or [""]
+    lines = [""]
+    for word in re.split(r"(?<=[ :@/])(?! )", text):
+        for piece in [word] if _width(word.rstrip()) <= width else word:
+            if lines[-1] and _width((lines[-1] + piece).rstrip()) > width:
+                lines.append("")
+            lines[-1] += piece
+    return [line.strip() for line in lines]
 
 
 @lru_cache(maxsize=4096)
 def _width(text: str) -> float:
     """Estimates the width of typeset text, in points. It errs on the wide side."""
-    return sum(
-        _LETTER_WIDTHS.get(letter)
-        or (4.25 if letter.isdigit() else 6.7 if letter.isupper() else 4.75 * cell_len(letter))
-        for letter in text
-    )
+    return sum(_LETTER_WIDTHS.get(letter) or _OTHER_LETTER_WIDTH * cell_len(letter) for letter in text)

@@ -120,8 +120,7 @@ class Table:
             latex.Column(heading, [row[index] for row in body], right, {row for row, at in self.marked if at == index})
             for index, (heading, right) in enumerate(zip(head, self._numeric(), strict=True))
         ]
-        scores = (index for row in self.rows for index, cell in enumerate(row) if isinstance(cell, float))
-        return latex.floats(self.title, columns, min(scores, default=1), self.note, " ".join(self.caveats))
+        return latex.floats(self.title, columns, self.note, " ".join(self.caveats))
 
     def html(self) -> str:
         """Returns a fragment for `style.css`, which scrolls sideways where it is wider than the page."""
