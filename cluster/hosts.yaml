@@ -1,4 +1,4 @@
-# A Ray cluster on a list of GPU hosts. Fill in the addresses and the user, then, from the repository's root:
+# A Ray cluster on a list of GPU hosts. Fill in the addresses, the user and the key, then, from the repository's root:
 #   ray up cluster/hosts.yaml
 # Each host needs SSH, rsync, Python 3.11 with venv, and NVIDIA's driver. All of them train, the head too.
 cluster_name: vinebench
@@ -10,6 +10,8 @@ provider:
 
 auth:
   ssh_user: ubuntu
+  # The head starts the workers over SSH, so this key is copied to it. Make one for the cluster, without a passphrase.
+  ssh_private_key: ~/.ssh/vinebench
 
 # The launcher also copies your ~/.ray/auth_token to every host.
 file_mounts:
@@ -31,11 +33,12 @@ setup_commands:
   - grep -qs vinebench/.venv ~/.bashrc || echo 'export PATH="$HOME/vinebench/.venv/bin:$PATH"' >> ~/.bashrc
 
 # As in every launcher file, `ray stop` ends all Ray processes of this user on the host.
+# Ray's newer autoscaler counts the head as a worker, and so would leave one host unused. The older one starts them all.
 head_start_ray_commands:
   - ray stop
   - >-
     cd ~/vinebench && set -a && . ./store.env &&
-    RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=disabled://
+    RAY_enable_autoscaler_v2=0 RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=disabled://
     ray start --head --port=6379 --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop

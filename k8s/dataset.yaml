@@ -8,6 +8,7 @@ metadata:
   name: dataset
   namespace: vinebench
 spec:
+  # Where the cluster has no default StorageClass, as on EKS, add `storageClassName` here.
   accessModes: [ReadWriteOnce]
   resources:
     requests: {storage: 20Gi}

@@ -1,4 +1,6 @@
-# Caps what studies can take from a shared cluster, whatever the chart's values say. This fits the default values.
+# Caps what studies can take from a shared cluster, whatever the chart's values say. It admits the 16 workers of
+# values-gpu.yaml, the chart's other pods, and the volume and pod of dataset.yaml. To allow fewer workers, lower the
+# number of GPUs, and workers.max with it.
 apiVersion: v1
 kind: ResourceQuota
 metadata:
@@ -6,7 +8,7 @@ metadata:
   namespace: vinebench
 spec:
   hard:
-    requests.nvidia.com/gpu: "4"
-    requests.cpu: "24"
-    requests.memory: 96Gi
-    requests.storage: 500Gi
+    requests.nvidia.com/gpu: "16"
+    requests.cpu: "120"
+    requests.memory: 440Gi
+    requests.storage: 600Gi

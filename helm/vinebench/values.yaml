@@ -51,11 +51,14 @@ workers:
   max: 4
   idleSeconds: 300
   # Of each worker. With no GPU, trials train on the CPU, and each takes 4 GB unless the study says otherwise.
+  # A node keeps some of its cores and memory for itself: these values fit a machine with 4 cores and 16 GiB.
   gpus: 1
-  cpus: 4
-  memory: 16Gi
+  cpus: 3
+  memory: 12Gi
   # Some clusters give GPUs only to pods of the runtime class `nvidia`.
   runtimeClassName: ""
+  # The GPU request already picks the nodes. Name only labels of the node group: one that a node gets after it has
+  # booted, such as nvidia.com/gpu.present, keeps an autoscaler from adding the first node.
   nodeSelector: {}
   tolerations:
     - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
@@ -74,7 +77,7 @@ store:
 seaweedfs:
   # The volume outlives `helm uninstall`, and the next install of the same name takes it over.
   size: 100Gi
-  # Empty takes the cluster's default.
+  # Empty takes the cluster's default, and a new EKS cluster has none. "-" takes a volume that has no class.
   storageClass: ""
   resources:
     requests: {cpu: 250m, memory: 512Mi}

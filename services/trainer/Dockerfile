@@ -5,7 +5,9 @@ ARG BASE=python:3.11.14-slim-bookworm
 FROM ${BASE}
 
 # PyTorch's wheels bring their own CUDA libraries. The NVIDIA container runtime adds the driver and nvidia-smi.
-ENV PATH=/opt/venv/bin:$PATH \
+# GKE mounts them at /usr/local/nvidia instead, and sets no paths.
+ENV PATH=/opt/venv/bin:/usr/local/nvidia/bin:$PATH \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
     PYTHONUNBUFFERED=1 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
 

@@ -45,6 +45,38 @@ def test_by_default_workers_have_a_gpu_and_nothing_is_published_or_started():
     assert pod_templates(objects)["worker"]["spec"]["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] == "1"
 
 
+@pytest.mark.parametrize(("file", "cores", "gibibytes"), [("values.yaml", 3, 12), ("values-gpu.yaml", 7, 26)])
+def test_workers_fit_a_common_gpu_machine_that_an_autoscaler_has_yet_to_start(file, cores, gibibytes):
+    """Nodes with 4 cores and 16 GiB, or 8 and 32, leave about this much to pods."""
+    worker = pod_templates(render({}, "--values", CHART / file))["worker"]["spec"]
+    requests = worker["containers"][0]["resources"]["requests"]
+    assert int(requests["cpu"]) <= cores
+    assert int(requests["memory"].removesuffix("Gi")) <= gibibytes
+    assert "nodeSelector" not in worker
+
+
+def test_node_autoscalers_may_not_evict_a_running_study():
+    pods = pod_templates(render(EVERYTHING))
+    for component in ("head", "worker", "submitter"):
+        assert pods[component]["metadata"]["annotations"] == {
+            "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+            "karpenter.sh/do-not-disrupt": "true",
+        }
+
+
+def test_the_trainer_image_finds_the_driver_where_gke_mounts_it():
+    dockerfile = (ROOT / "services/trainer/Dockerfile").read_text()
+    paths = {name: value.split(":") for name, value in re.findall(r"(\w*PATH)=(\S+)", dockerfile)}
+    assert "/usr/local/nvidia/bin" in paths["PATH"]
+    assert "/usr/local/nvidia/lib64" in paths["LD_LIBRARY_PATH"]
+
+
+@pytest.mark.parametrize(("value", "expected"), [("", None), ("gp3", "gp3"), ("-", "")])
+def test_the_store_takes_the_default_storage_class_or_a_named_one_or_none(value, expected):
+    (claim,) = of_kind(render({"seaweedfs": {"storageClass": value}}), "PersistentVolumeClaim")
+    assert claim["spec"].get("storageClassName") == expected
+
+
 def test_an_external_store_replaces_seaweedfs_and_keeps_its_two_secrets_apart():
     objects = render({"store": EXTERNAL | {"existingSecret": "writes", "existingReadOnlySecret": "reads"}})
     assert not of_kind(objects, "PersistentVolumeClaim")

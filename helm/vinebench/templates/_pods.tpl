@@ -9,6 +9,13 @@ imagePullSecrets:
 {{- end }}
 {{- end }}
 
+{{/* Keeps node autoscalers from evicting a pod to save a node. Ray's own autoscaler removes idle workers. */}}
+{{- define "vinebench.neverEvict" -}}
+annotations:
+  cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
+  karpenter.sh/do-not-disrupt: "true"
+{{- end }}
+
 {{- define "vinebench.restricted" -}}
 runAsNonRoot: true
 runAsUser: 1000

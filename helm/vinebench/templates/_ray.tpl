@@ -22,8 +22,7 @@ headGroupSpec:
     metadata:
       labels:
         {{- include "vinebench.selector" (list . "head") | nindent 8 }}
-      annotations:
-        cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
+      {{- include "vinebench.neverEvict" . | nindent 6 }}
     spec:
       {{- include "vinebench.pod" . | nindent 6 }}
       {{- include "vinebench.rayNode" (list . .Values.head) | nindent 6 }}
@@ -84,6 +83,7 @@ headGroupSpec:
     metadata:
       labels:
         {{- include "vinebench.selector" (list . "worker") | nindent 8 }}
+      {{- include "vinebench.neverEvict" . | nindent 6 }}
     spec:
       {{- include "vinebench.pod" . | nindent 6 }}
       {{- include "vinebench.rayNode" (list . $workers) | nindent 6 }}

@@ -9,6 +9,20 @@
   {{- if and .Values.monitoring.enabled (not (.Capabilities.APIVersions.Has "monitoring.coreos.com/v1")) }}
     {{- fail "monitoring.enabled needs the Prometheus operator. Install it, or set monitoring.enabled=false." }}
   {{- end }}
+  {{- $claim := printf "%s-store" (include "vinebench.name" .) }}
+  {{- if not (or $store.url .Values.seaweedfs.storageClass (lookup "v1" "PersistentVolumeClaim" .Release.Namespace $claim)) }}
+    {{- $names := list }}
+    {{- $hasDefault := false }}
+    {{- range (lookup "storage.k8s.io/v1" "StorageClass" "" "").items }}
+      {{- $names = append $names .metadata.name }}
+      {{- range $key, $value := .metadata.annotations }}
+        {{- $hasDefault = or $hasDefault (and (hasSuffix "/is-default-class" $key) (eq $value "true")) }}
+      {{- end }}
+    {{- end }}
+    {{- if not $hasDefault }}
+      {{- fail (printf "The cluster has no default StorageClass, so the store would never get its volume. Name one in seaweedfs.storageClass (the cluster has: %s), or use a bucket with store.url." (join ", " $names | default "none")) }}
+    {{- end }}
+  {{- end }}
 {{- end }}
 
 {{- if not (regexMatch "^[a-z][a-z0-9-]{0,39}$" (include "vinebench.name" .)) }}

@@ -62,7 +62,7 @@ spec:
           ports:
             - {name: login, containerPort: 8080}
           readinessProbe:
-            tcpSocket: {port: login}
+            httpGet: {path: /healthz, port: login}
           volumeMounts:
             - {name: login-config, mountPath: /config, readOnly: true}
             - {name: login-tmp, mountPath: /tmp}

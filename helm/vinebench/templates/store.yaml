@@ -31,7 +31,7 @@ metadata:
 spec:
   accessModes: [ReadWriteOnce]
   {{- with .Values.seaweedfs.storageClass }}
-  storageClassName: {{ . | quote }}
+  storageClassName: {{ eq . "-" | ternary "" . | quote }}
   {{- end }}
   resources:
     requests: {storage: {{ .Values.seaweedfs.size }}}

@@ -21,6 +21,7 @@ spec:
     metadata:
       labels:
         {{- include "vinebench.selector" (list . "submitter") | nindent 8 }}
+      {{- include "vinebench.neverEvict" . | nindent 6 }}
     spec:
       {{- include "vinebench.pod" . | nindent 6 }}
       {{- include "vinebench.rayNode" (list . .Values.head) | nindent 6 }}

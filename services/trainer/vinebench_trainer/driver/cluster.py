@@ -17,7 +17,7 @@ from vinebench_trainer.hardware import Machine
 
 FIRST_WORKER_SECONDS = 1800
 """How long to wait for the first worker. An autoscaler may have to boot a machine and pull the image."""
-POLL_SECONDS = 15
+POLL_SECONDS = 10
 WHY_NO_WORKER = (
     "On Kubernetes, `kubectl describe pods -l app.kubernetes.io/component=worker` shows why a worker is pending "
     "(no node fits, no GPU is free, the image cannot be pulled), and `kubectl get events` shows a quota that "
