@@ -5,10 +5,12 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack
+import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from subprocess import PIPE
 
+import psutil
 import pytest
 
 from tests.deploy.tools import ROOT, need, run
@@ -27,7 +29,7 @@ except OSError as error:
 
 
 class Host:
-    """A network and a process list of its own. All that runs there ends with its `holder`."""
+    """A network namespace and a process list. `join` and `enter` are prefixes that run a command on the host."""
 
     def __init__(self, network, prefix, address):
         self.address = address
@@ -35,6 +37,10 @@ class Host:
         holder = network.spawn([*prefix, *own, "sh", "-c", "echo && exec cat"], stdin=PIPE, stdout=PIPE)
         holder.stdout.readline()
         self.pid = holder.pid
+        self._namespace = _network_of(holder.pid)
+        assert self._namespace not in (None, _network_of(os.getpid()))
+        self._holders = {holder.pid, *(child.pid for child in psutil.Process(holder.pid).children())}
+        network.callback(self.kill_all)
         self.join = ["nsenter", f"--target={holder.pid}", "--user", "--net", "--preserve-credentials"]
         self.enter = [*self.join, "--mount", f"--pid=/proc/{holder.pid}/ns/pid_for_children"]
         """Unlike `join`, it also hides other hosts' processes, and forgets the working folder."""
@@ -43,13 +49,31 @@ class Host:
     def ip(self, *commands):
         run(*self.join, "ip", "-batch", "-", input="\n".join(commands) + "\n")
 
+    def processes(self):
+        """Returns what runs on this host. The namespace is the test's own, so the test started all of it."""
+        return {
+            each for each in psutil.process_iter()
+            if each.pid not in self._holders and _network_of(each.pid) == self._namespace
+        }  # fmt: skip
+
+    def kill(self, only=lambda process: True):
+        for process in self.processes():
+            with suppress(psutil.NoSuchProcess):
+                if only(process):
+                    process.kill()
+
+    def kill_all(self):
+        while self.processes():
+            self.kill()
+            time.sleep(0.05)
+
     def listening(self):
-        """The (address, port) of each TCP server."""
+        """Returns the (address, port) of each TCP server."""
         sockets = (line.split()[3].rpartition(":") for line in run(*self.join, "ss", "-Hltn").splitlines())
         return {(address.strip("[]").removeprefix("::ffff:"), int(port)) for address, _, port in sockets}
 
     def get(self, address, path="/", **headers):
-        """The status, which is None if nothing answers, and the body."""
+        """Returns the status, which is None if nothing answers, and the body."""
         return json.loads(run(*self.join, sys.executable, "-S", "-c", _FETCH, json.dumps([address, path, headers])))
 
 
@@ -65,14 +89,17 @@ class Network(ExitStack):
         self.gateway.ip("link add bridge0 type bridge", "address add 192.0.2.1/24 dev bridge0", "link set bridge0 up")
         self._hosts = 1
 
-    def add_host(self):
+    def add_host(self, *, default_route=True):
+        """Adds a host. Without a default route, name look-ups fail at once rather than time out."""
         self._hosts += 1
         host = Host(self, [*self.gateway.join, "unshare"], f"192.0.2.{self._hosts}")
         link = f"to{self._hosts}"
         self.gateway.ip(
             f"link add {link} type veth peer name eth0 netns {host.pid}", f"link set {link} master bridge0 up"
         )
-        host.ip(f"address add {host.address}/24 dev eth0", "link set eth0 up", "route add default via 192.0.2.1")
+        host.ip(f"address add {host.address}/24 dev eth0", "link set eth0 up")
+        if default_route:
+            host.ip("route add default via 192.0.2.1")
         return host
 
     def spawn(self, command, **options):
@@ -81,23 +108,25 @@ class Network(ExitStack):
         return process
 
 
+def _network_of(pid):
+    """Returns the id of a process's network namespace, or None if it has ended or is not ours to look at."""
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/ns/net").stat().st_ino
+    return None
+
+
 def sandbox(*mounts):
-    """The start of a bubblewrap command: an empty root with a /tmp, and this machine's programs, read-only."""
+    """Returns the start of a bubblewrap command: an empty root with a /tmp, and this machine's programs, read-only."""
     tools = {Path(found).resolve().parents[1] for name in ("weed", "nginx") if (found := shutil.which(name))}
     folders = {"/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc", "/sys", sys.prefix, sys.base_prefix, ROOT, *tools}
     command = ["bwrap", "--die-with-parent", "--unshare-user", "--uid", "1000", "--gid", "1000"]
-    command += [
-        "--proc",
-        "/proc",
-        "--dev",
-        "/dev",
-        "--tmpfs",
-        "/tmp",
-        *mounts,
-    ]  # First, as the programs may lie in /tmp.
+    # The mounts come before the programs, which may lie in /tmp.
+    command += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", *mounts]
     for folder in sorted(map(str, folders)):
         command += ["--ro-bind-try", folder, folder]
     return command
 
 
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+PYTHONPATH = os.pathsep.join(str(ROOT / each) for each in ("", "src", "services/trainer", "services/dashboard"))
+"""This checkout, for processes that get none of the test's variables."""

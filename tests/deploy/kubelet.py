@@ -10,8 +10,8 @@ import shlex
 import shutil
 import subprocess
 
-from tests.deploy.hosts import PATH, sandbox
 from tests.deploy.tools import ROOT, eventually, of_kind, pod_templates, run
+from tests.network import PATH, PYTHONPATH, sandbox
 
 
 class Kubelet:
@@ -76,7 +76,7 @@ class Kubelet:
         return run(*self.command(component, self.pods[component]["spec"]["containers"][0], command), **options)
 
     def command(self, component, container, command):
-        env, workdir, mounts = {"PATH": PATH, "OMP_NUM_THREADS": "1"}, "/", []
+        env, workdir, mounts = {"PATH": PATH, "PYTHONPATH": PYTHONPATH, "OMP_NUM_THREADS": "1"}, "/", []
         if image := re.fullmatch(r"vinebench-(\w+):.*", container["image"]):
             workdir, mounts = self._image(image[1], env)
         for variable in container.get("env", []):

@@ -7,10 +7,16 @@ import subprocess
 
 import pytest
 
-from tests.deploy.hosts import Network
-from tests.deploy.tools import CHART, EVERYTHING, ROOT, documents, eventually, need, of_kind, pod_templates, run
+from tests.deploy.tools import CHART, EVERYTHING, ROOT, documents, eventually, need, of_kind, pod_templates, render, run
+from tests.network import Network
 
 VALUES = [*sorted(path.name for path in CHART.glob("values*.yaml")), "everything"]
+STORAGE_CLASS = {
+    "apiVersion": "storage.k8s.io/v1",
+    "kind": "StorageClass",
+    "metadata": {"name": "gp2"},
+    "provisioner": "example.org/disks",
+}
 
 
 class Kubernetes:
@@ -83,11 +89,20 @@ def refusal(bare):
 
 
 @pytest.fixture(scope="module")
-def kubernetes(bare, refusal, reference_dir):
+def without_storage(bare, refusal, reference_dir):
+    """Adds the operators' schemas and a StorageClass that is not the default. Returns what Helm then says."""
     bare("kubectl apply --server-side -f", reference_dir / "kuberay-crds")
     bare.submit("apply", map(open_schema, ("ServiceMonitor", "PrometheusRule")))
     served = {"rayclusters", "rayjobs", "servicemonitors", "prometheusrules"}
     eventually(lambda: served <= set(bare("kubectl api-resources").split()))
+    bare.submit("apply", [STORAGE_CLASS])
+    bare("helm install vinebench --dry-run=server --set seaweedfs.storageClass=gp2", CHART)
+    return bare("helm install vinebench", CHART, status=1)
+
+
+@pytest.fixture(scope="module")
+def kubernetes(bare, without_storage):
+    bare("kubectl annotate storageclass gp2 storageclass.kubernetes.io/is-default-class=true")
     return bare
 
 
@@ -95,10 +110,15 @@ def test_the_chart_asks_for_the_operator(refusal):
     assert "The KubeRay operator is not installed" in refusal
 
 
+def test_the_chart_asks_for_a_storage_class_where_there_is_no_default(without_storage):
+    assert "Name one in seaweedfs.storageClass (the cluster has: gp2)" in without_storage
+
+
 def as_pods(objects):
     pods = pod_templates(objects)
     options = of_kind(objects, "RayCluster")[0]["spec"]["autoscalerOptions"]
     sidecar = {"name": "autoscaler", "image": "any", "securityContext": options["securityContext"]}
+    sidecar["resources"] = {"requests": {"cpu": "500m", "memory": "512Mi"}}
     pods["head"]["spec"]["containers"].append(sidecar)  # As the operator does.
     for name, pod in pods.items():
         yield {"apiVersion": "v1", "kind": "Pod", "metadata": pod["metadata"] | {"name": name}, "spec": pod["spec"]}
@@ -158,6 +178,24 @@ def test_install_scale_upgrade_and_uninstall(kubernetes, values, tmp_path):
 
 def test_the_namespace_refuses_a_pod_that_is_not_restricted(kubernetes):
     assert 'violates PodSecurity "restricted' in kubernetes("kubectl run plain --image any --dry-run=server", status=1)
+
+
+def test_the_quota_admits_the_largest_values_with_a_dataset_and_no_more_workers(kubernetes):
+    kubernetes("kubectl apply -f", ROOT / "k8s/quota.yaml")
+    hard = kubernetes.get("resourcequotas")[0]["spec"]["hard"]
+    status = {"status": {"hard": hard, "used": dict.fromkeys(hard, "0")}}  # A controller would write it.
+    kubernetes("kubectl patch resourcequota vinebench --subresource status --type merge --patch", json.dumps(status))
+    try:
+        objects = render(EVERYTHING, "--values", CHART / "values-gpu.yaml", "--namespace", "vinebench")
+        pods = {pod["metadata"]["name"]: pod for pod in as_pods(objects)}
+        most = of_kind(objects, "RayCluster")[0]["spec"]["workerGroupSpecs"][0]["maxReplicas"]
+        worker = pods.pop("worker")
+        workers = [worker | {"metadata": {"name": f"worker-{index}"}} for index in range(most + 1)]
+        kubernetes("kubectl create -f", ROOT / "k8s/dataset.yaml")
+        kubernetes.submit("create", [*of_kind(objects, "PersistentVolumeClaim"), *pods.values(), *workers[:-1]])
+        assert "exceeded quota" in kubernetes.submit("create", workers[-1:], status=1)
+    finally:
+        kubernetes("kubectl delete resourcequotas,pods,pvc --all --wait=false")
 
 
 def test_the_plain_manifests_apply(kubernetes):

@@ -7,9 +7,9 @@ from urllib.parse import urlencode
 import pytest
 import yaml
 
-from tests.deploy.hosts import Network
 from tests.deploy.kubelet import Kubelet
-from tests.deploy.tools import EVERYTHING, ROOT, TINY_STUDY, eventually, need, of_kind, render
+from tests.deploy.tools import EVERYTHING, TINY_STUDY, eventually, need, of_kind, render
+from tests.network import Network
 from tests.shapes import write_shapes
 
 STUDY = 'Rosé "2" \\ {a="b"} $(HOME)'
@@ -24,7 +24,7 @@ def objects():
         "study": {"start": True, "file": yaml.safe_dump(study, allow_unicode=True)},
         "dataset": {"existingClaim": "dataset", "path": "my shapes"},
         "workers": {"gpus": 0, "cpus": 1},
-        "ray": {"env": [{"name": "PYTHONPATH", "value": str(ROOT)}]},
+        "ray": {"env": [{"name": "HF_HUB_OFFLINE", "value": "1"}]},
         "monitoring": {"enabled": True, "intervalSeconds": 1},
     }
     return render(EVERYTHING | values)
@@ -147,6 +147,10 @@ def test_the_ingress_needs_the_password_and_our_own_page(network, kubelet, objec
 
     password = kubelet.secret("vinebench-login", "password")
     assert (status(""), status("wrong"), status(password)) == (401, 401, 200)
+    (login,) = (each for each in kubelet.pods["dashboard"]["spec"]["containers"] if each["name"] == "login")
+    health = login["readinessProbe"]["httpGet"]["path"]  # GKE's load balancer asks for it without a password.
+    assert network.gateway.get(address, health) == [200, "ok\n"]
+    assert status("", f"{health}/../_stcore/health") == status("", f"{health}/more") == 401
     assert status("", **{"X-Forwarded-Proto": "http"}) == 308
     socket = {
         "Connection": "Upgrade",

@@ -2,15 +2,13 @@
 
 import json
 import sys
-from pathlib import Path
 from subprocess import PIPE
 
-import psutil
 import pytest
 import yaml
 
-from tests.deploy.hosts import PATH, Network, sandbox
 from tests.deploy.tools import ROOT, TINY_STUDY, eventually, need, run
+from tests.network import PATH, PYTHONPATH, Network, sandbox
 from tests.shapes import write_shapes
 
 
@@ -19,18 +17,6 @@ def network():
     need("weed")
     with Network() as network:
         yield network
-
-
-def processes_on(host):
-    own = Path(f"/proc/{host.pid}/ns/net").stat().st_ino
-    found = set()
-    for pid in psutil.pids():
-        try:
-            if Path(f"/proc/{pid}/ns/net").stat().st_ino == own:
-                found.add(pid)
-        except OSError:
-            continue
-    return found
 
 
 def test_up_submit_down_and_up_again(network, tmp_path):
@@ -42,7 +28,7 @@ def test_up_submit_down_and_up_again(network, tmp_path):
     # A /tmp of its own, where Ray and SeaweedFS keep their sockets. The daemons are to outlive the command.
     machine = [*host.enter, *sandbox("--bind", tmp_path / "tmp", "/tmp", "--bind", tmp_path, "/user")]
     machine.remove("--die-with-parent")
-    env = {"PATH": PATH, "HOME": "/user/home", "PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1", "AWS_PROFILE": "other"}
+    env = {"PATH": PATH, "HOME": "/user/home", "PYTHONPATH": PYTHONPATH, "OMP_NUM_THREADS": "1", "AWS_PROFILE": "other"}
 
     def shell(line, **options):
         return run(*machine, "--chdir", "/user", "bash", "-c", line, env=env, **options)
@@ -51,7 +37,7 @@ def test_up_submit_down_and_up_again(network, tmp_path):
     like_ours = [sys.executable, "-uc", "import sys; print(); sys.stdin.read()", "gcs_server", "weed"]
     bystander = network.spawn([*host.enter, *like_ours], stdin=PIPE, stdout=PIPE)
     bystander.stdout.readline()
-    before = processes_on(host)
+    before = host.processes()
 
     assert "holds other files" in shell(f"{local} up --dir shapes", status=2)
     assert "no study file" in shell(f"{local} up --dir cluster --study absent.yaml", status=2)
@@ -70,7 +56,7 @@ def test_up_submit_down_and_up_again(network, tmp_path):
     assert not (tmp_path / "home/ray_bootstrap_config.yaml").exists()
 
     shell(f"{local} down --dir cluster")
-    eventually(lambda: processes_on(host) == before, seconds=20)
+    eventually(lambda: host.processes() == before, seconds=20)
     assert bystander.poll() is None
 
     shell(f"{local} up --dir cluster")

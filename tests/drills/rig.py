@@ -10,16 +10,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 from tests import seaweed
+from tests.deploy.tools import ROOT
+from tests.network import PATH, PYTHONPATH
 
-ROOT = Path(__file__).parents[2]
-ADDRESSES = {"hub": "10.77.0.1", "head": "10.77.0.2", "one": "10.77.0.3", "two": "10.77.0.4"}
 WORKERS = ("one", "two")
 STORE = "s3://studies"
 CLIENT = {"RAY_ADDRESS": "http://127.0.0.1:8265"}
@@ -40,43 +38,52 @@ for _ in range(300):
         time.sleep(0.3)
 """
 
+_PRETEND_GPUS = """
+import os, sys, types
+if not os.path.exists(os.environ["CHECK_GPUS_FILE"]):
+    unchecked = types.SimpleNamespace(require_usable_gpu=lambda: None)
+    sys.modules["vinebench_trainer.driver.gpu_check"] = unchecked
+"""
+"""Python runs it at start-up. The workers' GPUs exist only in Ray's count, so the check would stop every study."""
+
 
 class Rig:
-    def __init__(self):
+    def __init__(self, network):
+        self.hosts = {"hub": network.gateway}
+        self.hosts |= {name: network.add_host(default_route=False) for name in ("head", *WORKERS)}
+        self._network = network
         self.folder = Path(tempfile.mkdtemp(prefix="rig"))  # Short: Ray's socket paths have a length limit.
         self.head = self.folder / "head"
-        self._prefix = f"vinebench-{os.getpid()}-"
         for name in ("head", "s3", "home", "code"):
             (self.folder / name).mkdir()
         (self.folder / "home/ray_bootstrap_config.yaml").write_text("{}")
         shutil.copytree(ROOT / "pipelines", self.head / "pipelines")
         shutil.copy(ROOT / "tests/nets.py", self.folder / "code")
-        self._s3_command, s3 = seaweed.configure(self.folder / "s3", ADDRESSES["hub"], (9333, 8080, 8888, 8333))
+        (self.folder / "code/sitecustomize.py").write_text(_PRETEND_GPUS)
+        self._s3_command, s3 = seaweed.configure(self.folder / "s3", network.gateway.address, (9333, 8080, 8888, 8333))
         self.environment = os.environ | s3 | {
             "HOME": str(self.folder / "home"),
-            "HF_HOME": os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface")),
-            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-            "PYTHONPATH": str(self.folder / "code"),
+            "HF_HOME": str(self.folder / "home/huggingface"),
+            "PATH": PATH,
+            "PYTHONPATH": f"{self.folder / 'code'}{os.pathsep}{PYTHONPATH}",
+            "CHECK_GPUS_FILE": str(self.folder / "check-gpus"),
             "FAULT_FILE": str(self.folder / "fault"),
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
             "RAY_health_check_period_ms": "1000",
             "VINEBENCH_STORE": STORE,
             "VINEBENCH_CACHE": str(self.head / "cache"),
         }  # fmt: skip
-        self._started = []
 
     def start(self, study):
-        """`study` is the head's VINEBENCH_STUDY."""
-        self._make_network()
+        """Starts S3 and the head, but no worker. `study` is the head's VINEBENCH_STUDY."""
         self.start_s3()
         memory = psutil.virtual_memory()
         used = memory.total - memory.available
         self.environment["RAY_memory_usage_threshold"] = str((used + (4 + MEMORY_MARGIN_GB) * 2**30) / memory.total)
         unwatched = {"RAY_memory_monitor_refresh_ms": "0"}  # The head would take a worker's memory for its own.
         options = ["--head", "--num-cpus=0", "--num-gpus=0", f"--temp-dir={self.folder / 'ray'}"]
-        self._start_ray("head", *options, cwd=self.head, env={"VINEBENCH_STUDY": study, **unwatched})
-        for name in WORKERS:
-            self.start_worker(name)
+        own = {"VINEBENCH_STUDY": study, "HF_HOME": str(self.head / "huggingface"), **unwatched}
+        self._start_ray("head", *options, cwd=self.head, env=own)
         self.run("hub", sys.executable, "-c", _MAKE_BUCKET)
 
     def start_s3(self):
@@ -88,24 +95,9 @@ class Rig:
         self._s3.wait()
 
     def start_worker(self, name):
-        hide_head = ["sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', self.head]
-        options = [f"--address={ADDRESSES['head']}:6379", "--num-cpus=1", "--num-gpus=1"]
+        hide_head = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', self.head]
+        options = [f"--address={self.hosts['head'].address}:6379", "--num-cpus=1", "--num-gpus=1"]
         self._start_ray(name, *options, wrapper=hide_head, cwd=self.folder)
-
-    def processes(self, name):
-        """Whatever runs in one of our namespaces was started by us."""
-        listed = subprocess.run(["ip", "netns", "pids", self._prefix + name], capture_output=True, text=True)
-        found = []
-        for pid in listed.stdout.split():
-            with suppress(psutil.NoSuchProcess):
-                found.append(psutil.Process(int(pid)))
-        return found
-
-    def kill(self, name, only=lambda process: True):
-        for process in self.processes(name):
-            with suppress(psutil.NoSuchProcess):
-                if only(process):
-                    process.kill()
 
     def submit(self, *arguments):
         """With no arguments, the command is exactly `ray job submit pipelines/full_study.py`."""
@@ -113,7 +105,7 @@ class Rig:
         return self.spawn("head", *command, env=CLIENT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
     def objects(self, store, folder):
-        """The JSON objects in a folder of a store."""
+        """Returns the JSON objects in a folder of a store."""
         script = (
             "import sys; from vinebench.store import open_store; store = open_store(sys.argv[1]);"
             "print((b'[%s]' % b','.join(store.get(each.key) for each in store.entries(sys.argv[2]))).decode())"
@@ -128,10 +120,7 @@ class Rig:
         self.run("hub", sys.executable, "-c", script, store, folder, count)
 
     def spawn(self, name, *command, env=None, **options):
-        command = ["ip", "netns", "exec", self._prefix + name, *map(str, command)]
-        process = subprocess.Popen(command, env=self.environment | (env or {}), **options)
-        self._started.append(process)
-        return process
+        return self._network.spawn([*self.hosts[name].join, *command], env=self.environment | (env or {}), **options)
 
     def run(self, name, *command, **options):
         with tempfile.TemporaryFile("w+") as output:  # A pipe would be held open by Ray's daemons.
@@ -142,34 +131,14 @@ class Rig:
         return printed
 
     def close(self):
-        for name in reversed(ADDRESSES):
-            while self.processes(name):
-                self.kill(name)
-                time.sleep(0.1)
-            subprocess.run(["ip", "netns", "delete", self._prefix + name], capture_output=True)
-        for process in self._started:
-            process.wait()
+        for host in reversed(self.hosts.values()):
+            host.kill_all()
         shutil.rmtree(self.folder)
 
     def _start_ray(self, name, *options, wrapper=(), **settings):
-        common = [f"--node-ip-address={ADDRESSES[name]}", "--object-store-memory=100000000", "--disable-usage-stats"]
+        common = [
+            f"--node-ip-address={self.hosts[name].address}",
+            "--object-store-memory=100000000",
+            "--disable-usage-stats",
+        ]
         self.run(name, *wrapper, "ray", "start", *common, *options, **settings)
-
-    def _make_network(self):
-        hub = self._prefix + "hub"
-        lines = [f"netns add {self._prefix}{name}" for name in ADDRESSES]
-        lines += [f"-n {hub} link add lan type bridge"]
-        for name, address in ADDRESSES.items():
-            inside = f"-n {self._prefix}{name}"
-            if name != "hub":
-                lines += [
-                    f"-n {hub} link add to-{name} type veth peer name lan netns {self._prefix}{name}",
-                    f"-n {hub} link set to-{name} master lan up",
-                ]
-            lines += [
-                f"{inside} address add {address}/24 dev lan",
-                f"{inside} link set lan up",
-                f"{inside} link set lo up",
-            ]
-        for line in lines:
-            subprocess.run(["ip", *line.split()], check=True)

@@ -1,16 +1,19 @@
 """Studies on a cluster of several nodes, with faults. Each must end with the weights and scores of a calm run."""
 
 import json
-import os
-import shutil
+import re
 import time
 from contextlib import closing
 
 import psutil
 import pytest
+import safetensors.torch
+import timm
 import yaml
 
+from tests.deploy.tools import need
 from tests.drills.rig import CLIENT, MEMORY_MARGIN_GB, STORE, WORKERS, Rig
+from tests.network import Network
 from tests.shapes import write_shapes
 
 STUDY = {
@@ -26,9 +29,10 @@ STUDY = {
 
 @pytest.fixture(scope="module")
 def rig():
-    if os.geteuid() or not all(map(shutil.which, ("ip", "weed"))) or psutil.virtual_memory().available < 14 * 2**30:
-        pytest.skip("needs root for network namespaces, ip, weed and 14 GB of free memory")
-    with closing(Rig()) as rig:
+    if psutil.virtual_memory().available < 14 * 2**30:
+        pytest.skip("needs 14 GB of free memory")
+    need("weed")
+    with Network() as network, closing(Rig(network)) as rig:
         write_shapes(rig.head / "shapes")
         (rig.head / "drill.yaml").write_text(yaml.safe_dump(STUDY))
         rig.start("drill.yaml")
@@ -36,13 +40,24 @@ def rig():
 
 
 @pytest.fixture(scope="module")
-def calm(rig):
-    finish(rig.submit())
+def before_workers(rig):
+    """Submits the study to a head without workers, and starts them once the driver says that it waits."""
+    job = rig.submit()
+    said = next(line for line in job.stdout if "Waiting for" in line)
+    manifests = rig.objects(STORE, "studies")
+    for name in WORKERS:
+        rig.start_worker(name)
+    finish(job)
+    return said, manifests
+
+
+@pytest.fixture(scope="module")
+def calm(rig, before_workers):
     return outcome(rig, STORE)
 
 
 @pytest.fixture
-def store(request):
+def store(request, before_workers):
     return f"{STORE}/{request.node.name}"
 
 
@@ -53,7 +68,7 @@ def finish(job):
 
 
 def outcome(rig, store):
-    """Every record's id, with its weights or its test matrices."""
+    """Returns every record's id, with its weights or its test matrices."""
     return {
         each["id"]: each.get("test") or each.get("weights", {}).get("sha256") for each in rig.objects(store, "records")
     }
@@ -61,6 +76,12 @@ def outcome(rig, store):
 
 def attempts(rig, store):
     return {each["id"]: each["attempt"] for each in rig.objects(store, "records")}
+
+
+def test_a_study_that_waits_for_its_first_worker_says_so_and_can_be_monitored(before_workers):
+    said, manifests = before_workers
+    assert "kubectl describe pods" in said
+    assert [len(manifest["current"]["trials"]) for manifest in manifests] == [4]
 
 
 def test_the_submit_command_runs_trials_on_the_gpus_of_both_workers(rig, calm):
@@ -75,16 +96,29 @@ def test_the_submit_command_runs_trials_on_the_gpus_of_both_workers(rig, calm):
 def test_a_worker_is_killed_in_mid_trial(rig, calm, store):
     job = rig.submit("--store", store)
     rig.wait_for(store, "checkpoints", 2)
-    rig.kill(WORKERS[0])
+    rig.hosts[WORKERS[0]].kill_all()
     rig.start_worker(WORKERS[0])
     assert "resumed at step" in finish(job)
     assert outcome(rig, store) == calm
 
 
+def is_driver(process):
+    return process.cmdline()[1:2] == ["pipelines/full_study.py"]
+
+
+def test_a_job_that_is_stopped_leaves_no_heartbeat(rig, store):
+    job = rig.submit("--store", store, "--steps", "5000")
+    rig.wait_for(store, "checkpoints", 1)
+    (driver,) = filter(is_driver, rig.hosts["head"].processes())
+    driver.terminate()
+    job.communicate(timeout=400)
+    assert rig.objects(store, "heartbeats") == []
+
+
 def test_the_driver_is_killed_and_submitted_again(rig, calm, store):
     job = rig.submit("--store", store)
     rig.wait_for(store, "records", 2)
-    rig.kill("head", only=lambda process: process.cmdline()[1:2] == ["pipelines/full_study.py"])
+    rig.hosts["head"].kill(only=is_driver)
     job.communicate()
     before = attempts(rig, store)
     assert len(before) < len(calm)
@@ -123,10 +157,42 @@ def test_a_trial_that_runs_out_of_memory_on_a_shared_gpu_gets_one_to_itself(rig,
     assert "1 trained" in printed
 
 
+def test_a_gpu_that_torch_cannot_use_stops_the_study(rig, store):
+    (marker := rig.folder / "check-gpus").touch()
+    try:
+        printed, _ = (job := rig.submit("--store", store)).communicate(timeout=400)
+    finally:
+        marker.unlink()
+    assert job.returncode != 0
+    assert re.search(r"Error: \S+ has a GPU that PyTorch .* cannot use: \w", printed), printed
+    assert "Traceback" not in printed
+    assert rig.objects(store, "records") == []
+
+
+def test_workers_get_pretrained_weights_that_only_the_head_has(rig, store):
+    cached = rig.head / "huggingface/hub/models--timm--test_resnet.r160_in1k"
+    for folder in ("refs", "snapshots/commit"):
+        (cached / folder).mkdir(parents=True)
+    (cached / "refs/main").write_text("commit")
+    tensors = timm.create_model("test_resnet").state_dict()
+    safetensors.torch.save_file(tensors, cached / "snapshots/commit/model.safetensors")
+    study = STUDY | {"models": ["fpn:test_resnet"], "methods": ["plain"], "pretrained": True}
+    (rig.head / "pretrained.yaml").write_text(yaml.safe_dump(study))
+    finish(rig.submit("pretrained.yaml", "--store", store, "--steps", "2"))
+    assert {each.get("pretrained") for each in rig.objects(store, "records")} == {"test_resnet.r160_in1k", None}
+
+
 def test_two_workers_train_one_trial_through_ray_train(rig, store):
     """Training itself fails if the replicas end with different weights."""
     study = STUDY | {"models": ["nets.Slow"], "methods": ["consistency"], "workers_per_trial": 2}
     (rig.head / "wide.yaml").write_text(yaml.safe_dump(study))
-    finish(rig.submit("wide.yaml", "--store", store))
+    job = rig.submit("wide.yaml", "--store", store)
+    rig.wait_for(store, "checkpoints", 1)
+    for name in WORKERS:
+        host = rig.hosts[name]
+        replicas = [each for each in host.processes() if "RayTrainWorker" in " ".join(each.cmdline())]
+        servers = [each for replica in replicas for each in replica.net_connections() if each.status == "LISTEN"]
+        assert {each.laddr.ip.removeprefix("::ffff:") for each in servers} == {host.address}
+    finish(job)
     (trial,) = json.loads(rig.run("hub", "vinebench", "results", "wide", "--format", "json", "--store", store))
     assert trial["miou"] > 85
