@@ -43,6 +43,7 @@ def test_by_default_workers_have_a_gpu_and_nothing_is_published_or_started():
     assert {"Ingress", "RayJob", "ServiceMonitor"}.isdisjoint(each["kind"] for each in objects)
     assert not any("type" in service["spec"] for service in of_kind(objects, "Service"))
     assert pod_templates(objects)["worker"]["spec"]["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] == "1"
+    assert {"name": "VINEBENCH_WORKER_GPUS", "value": "1"} in variables(pod_templates(objects)["head"])
 
 
 @pytest.mark.parametrize(("file", "cores", "gibibytes"), [("values.yaml", 3, 12), ("values-gpu.yaml", 7, 26)])

@@ -82,8 +82,8 @@ class Rig:
         self.environment["RAY_memory_usage_threshold"] = str((used + (4 + MEMORY_MARGIN_GB) * 2**30) / memory.total)
         unwatched = {"RAY_memory_monitor_refresh_ms": "0"}  # The head would take a worker's memory for its own.
         options = ["--head", "--num-cpus=0", "--num-gpus=0", f"--temp-dir={self.folder / 'ray'}"]
-        own = {"VINEBENCH_STUDY": study, "HF_HOME": str(self.head / "huggingface"), **unwatched}
-        self._start_ray("head", *options, cwd=self.head, env=own)
+        own = {"VINEBENCH_STUDY": study, "VINEBENCH_WORKER_GPUS": "1", "HF_HOME": str(self.head / "huggingface")}
+        self._start_ray("head", *options, cwd=self.head, env=own | unwatched)
         self.run("hub", sys.executable, "-c", _MAKE_BUCKET)
 
     def start_s3(self):

@@ -45,6 +45,8 @@ headGroupSpec:
           env:
             - name: VINEBENCH_STUDY
               value: {{ empty .Values.study.file | ternary .Values.study.preset (printf "/study/%s.yaml" .Values.study.name) }}
+            - name: VINEBENCH_WORKER_GPUS {{- /* A study is planned for its workers before the first one is up. */}}
+              value: {{ .Values.workers.gpus | quote }}
             {{- if .Values.dataset.existingClaim }}
             - name: VINEBENCH_DATA
               value: {{ printf "/dataset/%s" .Values.dataset.path | clean | quote }}

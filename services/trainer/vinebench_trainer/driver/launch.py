@@ -1,11 +1,13 @@
 """Takes a planned study to Ray: the start-up, the wait for workers, the jobs, and the clean-up after a stop."""
 
 import math
+import os
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from vinebench.data.prepare import Prepared
@@ -20,6 +22,7 @@ from vinebench_trainer.driver.monitor import Monitor, Progress
 from vinebench_trainer.driver.recovery import Recovery
 from vinebench_trainer.driver.run_state import RunState
 from vinebench_trainer.driver.shares import Node
+from vinebench_trainer.hardware import Machine
 
 if TYPE_CHECKING:
     from vinebench_trainer.driver.preflight import Cost
@@ -29,6 +32,18 @@ QUEUED_ON_CLUSTER = 16
 REMINDER_SECONDS = 300
 WORKER_EXIT_SECONDS = 2
 """How long a cluster is given to end the workers of a driver that has left."""
+
+
+def expected_machine(cluster: Cluster, say: Callable[[str], None]) -> Machine:
+    """Returns a machine that has a GPU if the workers have one, which decides how long a new study trains.
+
+    The chart states that in VINEBENCH_WORKER_GPUS, so a study is planned, and can be monitored, before any worker is
+    up. Elsewhere this waits for the first worker.
+    """
+    stated = os.environ.get("VINEBENCH_WORKER_GPUS", "")
+    if stated.isdecimal() and not cluster.is_local:
+        return replace(Machine.here(), gpu="unknown" if int(stated) else None)
+    return cluster.known_machine() or _wait_for_node(cluster, say).machine
 
 
 def start_up(state: RunState, data: Prepared, cluster: Cluster, say: Callable[[str], None]) -> dict[str, "Cost"]:
@@ -67,7 +82,7 @@ def run_jobs(
     if not _needs_worker(state):
         return
     study = state.planner.study
-    node = _wait_for_node(state, cluster, say)
+    node = _wait_for_node(cluster, say, state.save)  # A fresh manifest lets monitoring see that the study is stalled.
     if study.time_inference and not cluster.is_local:
         state.planner.hardware = node.machine.hardware()
         state.replan()
@@ -109,13 +124,13 @@ def _check_models(state: RunState, cluster: Cluster, say: Callable[[str], None])
         return check_models(steps)
 
 
-def _wait_for_node(state: RunState, cluster: Cluster, say: Callable[[str], None]) -> Node:
-    """Waits for the first worker. Meanwhile it keeps the manifest fresh, so that monitoring sees a stalled study."""
+def _wait_for_node(cluster: Cluster, say: Callable[[str], None], poll: Callable[[], None] = lambda: None) -> Node:
+    """Waits for the first worker and says so now and then. It calls `poll` every few seconds meanwhile."""
     started, reminders = time.monotonic(), 0
 
     def while_waiting() -> None:
         nonlocal reminders
-        state.save()
+        poll()
         if (waited := time.monotonic() - started) >= reminders * REMINDER_SECONDS:
             so_far = f", for {waited / 60:.0f} minutes now" if reminders else ""
             say(f"Waiting for the Ray cluster's first free worker{so_far}. {WHY_NO_WORKER}")

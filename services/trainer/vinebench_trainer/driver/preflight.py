@@ -35,8 +35,12 @@ def check_names(names: Iterable[str]) -> None:
 
 
 def check_models(steps: list[TrainStep]) -> dict[str, Cost]:
-    """Builds each step's model, runs one crop through it, and returns its costs. Pass one step per model."""
-    return dict(zip((step.model for step in steps), _try_all(_check_model, steps), strict=True))
+    """Builds each step's network, runs one crop through it, and returns the costs by network.
+
+    Where several steps share a network, as a model's variants do, the one that needs the most memory counts.
+    """
+    costs = zip((step.model for step in steps), _try_all(_check_model, steps), strict=True)
+    return dict(sorted(costs, key=lambda pair: pair[1].memory_gb))
 
 
 def store_weights(study: Study, store: Store) -> tuple[list[str], list[str]]:
@@ -44,7 +48,7 @@ def store_weights(study: Study, store: Store) -> tuple[list[str], list[str]]:
 
     Returns the names of the weights that the store now has, and the models whose weights it cannot take.
     """
-    names = [model.name for model in study.models if study.is_pretrained(model)]
+    names = list(dict.fromkeys(model.name for model in study.lineup().everyone if study.is_pretrained(model)))
     built_in = [name for name in names if not is_import_path(name)]
     check_names(built_in)
     with weights_from(store, upload=True):
@@ -55,7 +59,7 @@ def store_weights(study: Study, store: Store) -> tuple[list[str], list[str]]:
 
 
 def _check_model(step: TrainStep) -> Cost:
-    network = models.build(step.model, step.classes, pretrained=step.pretrained)
+    network = models.build(step.model, step.classes, pretrained=step.pretrained, version=step.traits.version)
     height, width = step.crop
     weights = {parameter.untyped_storage().data_ptr(): parameter.nbytes for parameter in network.parameters()}
     kept = {}
