@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vinebench.data.dataset import IGNORE
-from vinebench.scoring.metrics import confusion, score
+from vinebench.scoring.metrics import METRICS, PixelCounts, confusion, score
 
 
 def scores_of(pairs, classes):
@@ -19,13 +19,22 @@ def test_a_worked_example():
     assert scores.per_class["dice"][:2] == pytest.approx([100 * 8 / 11, 100 * 4 / 6])
     assert scores.total["pixel_accuracy"] == pytest.approx(100 * 6 / 9)
     assert scores.total["miou"] == pytest.approx(50 * (4 / 7 + 1 / 2))
+    assert scores.per_class["precision"][:2] == pytest.approx([100 * 4 / 5, 100 * 2 / 3])
+    assert scores.total["worst_class"] == pytest.approx(50)
     assert set(scores.to_json(["a", "b", "c"])["per_class"]["c"].values()) == {None}
 
 
 def test_complement_accuracy_flatters_a_model_that_misses_a_rare_class():
     scores = scores_of([([0] * 98 + [1] * 2, [0] * 100)], 2)
     assert scores.per_class["complement_accuracy"][1] == 100
-    assert scores.per_class["msa"][1] == 0
+    assert scores.per_class["msa"][1] == scores.per_class["precision"][1] == scores.total["worst_class"] == 0
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_many_trials_are_scored_at_once_as_each_is_alone(metric):
+    trials, images = np.random.default_rng(0).integers(0, 3, (4, 5, 3, 3)), np.array([0, 3, 3])
+    totals = METRICS[metric].total(PixelCounts.of(trials).of_images(images))
+    assert totals == pytest.approx([score(matrices[images]).total[metric] for matrices in trials])
 
 
 @given(st.integers(0, 10**6), st.integers(2, 20), st.integers(1, 4))

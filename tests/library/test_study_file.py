@@ -35,7 +35,7 @@ def test_a_file_saved_on_windows_is_the_same_study(load, saved):
     [
         ("modles: [cgnet]", "Did you mean 'models'"),
         ("models: [cgnet]\nrecipe: {batchsize: 4}", "recipe: Unknown key 'batchsize'. Did you mean 'batch_size'"),
-        ("models: [{name: cgnet, recipe: {step: 4}}]", "cgnet: Unknown key 'step'. Did you mean 'steps'"),
+        ("models: [{name: cgnet, recipe: {step: 4}}]", "cgnet: recipe: Unknown key 'step'. Did you mean 'steps'"),
         ("models: [{name: cgnet, pretraned: no}]", "Did you mean 'pretrained'"),
         ("models: [cgnet]\nmethods: [pseudo-label]", "Did you mean 'pseudolabel'"),
         ("models: [cgnet]\nrecipe: papre", "Did you mean 'paper'"),
@@ -44,7 +44,27 @@ def test_a_file_saved_on_windows_is_the_same_study(load, saved):
         ("models:\n  - unet: resnet18", "Write 'unet:resnet18', with no space"),
         ("models: [cgnet]\nmodels: [lednet]", "'models' is given twice"),
         ("models: []", "at least one"),
-        ("models: [cgnet]\nrecipe: {steps: 0}", "steps"),
+        ("models: [cgnet]\nrecipe: {steps: 0}", "recipe.steps: Give a number of at least 1, not 0"),
+        ("models: [cgnet]\nrecipe: {lr: [0.1, 5]}", "recipe.lr: Give a number of at most 1 or 'auto', not 5.$"),
+        ("models: [cgnet]\nrecipe:\n  lr: 0,001", "not '0,001'. Write numbers as in 0.5"),
+        ("models: [cgnet]\nrecipe: {lr: []}", "list for `lr` is empty"),
+        (
+            "models: [cgnet]\nrecipe: {class_weights: [1, -3]}",
+            "recipe.class_weights: Give a number of at least 0, not -3",
+        ),
+        ("models: [cgnet]\nrecipe: {rotation: yes}", "recipe.rotation: Give a number, not 'true'"),
+        ("models: [cgnet]\nsteps: 100", "`steps` is a setting of the recipe"),
+        ("models: [{name: cgnet, lr: 0.1}]", "`lr` is a setting of the recipe"),
+        ("models: [cgnet]\nname: no", "put such a word in quotes"),
+        ("models: [cgnet]\nfolds: 1", "folds: Give a number of at least 2, not 1"),
+        ("models: [cgnet]\nlabels: [8, half]", "labels: Give a whole number, not 'half'"),
+        ("models: [cgnet]\nselect_by: precision", "would pick a poor model"),
+        ("extends: paper\nfolds: 5", "has no `folds`"),
+        ("extends: paper\nlabels: [8]", "would also mean shorter training"),
+        (f"models: [cgnet]\nrecipe: {{steps: {[*range(1, 99)]}, crop: {[*range(32, 99)]}}}", "the limit is 1,000"),
+        ("models: [cgnet]\nrecipe:\n\tlr: 1", "line 3 has a tab"),
+        ('models: [cgnet]\ndata: "C:\\Users"', "backslash"),
+        ("seeds: 1", "models: This is missing"),
         ("models: [cgnet", "not valid YAML"),
         ("", "key: value"),
         (STUDY.encode("cp1252"), "Save it as UTF-8"),
@@ -54,6 +74,14 @@ def test_a_file_saved_on_windows_is_the_same_study(load, saved):
 def test_a_mistake_is_named_with_its_fix(load, content, message):
     with pytest.raises(UserError, match=message):
         load(content)
+
+
+def test_dates_and_padded_numbers_are_read_as_they_were_meant(load):
+    study = load(
+        "models: [cgnet]\nname: 2024-05-01\nseeds: [010]\nrecipe: {steps: 0100}\nstart_from: 012345670123\nfolds:"
+    )
+    assert (study.name, study.seeds, study.start_from, study.folds) == ("2024-05-01", (10,), "012345670123", None)
+    assert study.recipe_of(study.models[0]).steps == 100
 
 
 def test_options_replace_settings_and_keep_those_of_listed_models(load):

@@ -1,11 +1,12 @@
 """The study file, as validated types."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from vinebench import yamlfile
 from vinebench.errors import UserError, choose, unknown
@@ -13,7 +14,7 @@ from vinebench.scoring.metrics import METRICS, Metric
 from vinebench.store.settings import StoredModel, StoredStudy
 from vinebench.study.methods import METHODS
 from vinebench.study.recipe import Recipe
-from vinebench.study.variants import ModelChoice, RecipeSettings, combinations, expand
+from vinebench.study.variants import ModelChoice, RecipeSettings, combinations, expand, refuse_recipe_settings
 from vinebench.study.variants import canonical_model as canonical_model
 from vinebench.values import Value
 
@@ -108,18 +109,33 @@ class Study(Value):
     """A trial's id or an export's folder. The models of the same network start from its weights."""
     recipe: RecipeSettings = {}
     protocol: Literal["default", "paper"] = "default"
-    select_by: Annotated[Metric, _one_of("metric", [name for name, each in METRICS.items() if each.selects])] = "miou"
+    select_by: Annotated[Metric, _one_of("metric", METRICS)] = "miou"
     time_inference: bool = True
     resources: Resources = Resources()
     workers_per_trial: int = Field(1, ge=1, le=64)
     checkpoint_seconds: float = Field(120, gt=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keys_are_in_place(cls, value: object) -> object:
+        if isinstance(value, dict):
+            refuse_recipe_settings(value, cls)
+        return value
+
+    @field_validator("select_by")
+    @classmethod
+    def _may_select(cls, metric: Metric) -> Metric:
+        if not METRICS[metric].selects:
+            others = ", ".join(name for name, each in METRICS.items() if each.selects)
+            raise ValueError(f"'{metric}' alone would pick a poor model. Choose from: {others}.")
+        return metric
 
     @model_validator(mode="after")
     def _can_be_run(self) -> Self:
         if self.folds and self.selected_on_test:
             raise UserError("The paper's protocol validates on the test images, so it has no `folds`. Leave one out.")
         for settings in combinations(self.recipe):
-            yamlfile.validate(Recipe, settings, "recipe")
+            _recipe(settings)
         models = self.lineup().everyone
         trials = len(models) * len(self.methods) * len(self.seeds) * (1 + (self.folds or 0) + len(self.labels))
         if trials > MAX_TRIALS:
@@ -152,7 +168,7 @@ class Study(Value):
     def recipe_of(self, model: ModelChoice) -> Recipe:
         """Returns the whole recipe of one of the `lineup`."""
         inherited = {} if "base" in model.recipe else self.recipe
-        recipe = yamlfile.validate(Recipe, inherited | model.recipe, f"The recipe of {model.name}")
+        recipe = _recipe(inherited | model.recipe, model.name)
         if recipe.refit and self.selected_on_test:
             raise UserError("Under the paper's protocol, `refit` would train on the test images. Leave one out.")
         if recipe.schedule == "paper" and self.labels:
@@ -218,9 +234,17 @@ class Study(Value):
         return models or teachers or [name]
 
 
+def _recipe(settings: dict[str, Any], model: str | None = None) -> Recipe:
+    for key, value in settings.items():
+        # Otherwise `rotation: true` would turn crops by one degree.
+        if isinstance(value, bool) and key in Recipe.model_fields and Recipe.model_fields[key].annotation is not bool:
+            settings = settings | {key: str(value).lower()}
+    return yamlfile.validate(Recipe, settings, model, under=["recipe"])
+
+
 def find_study(reference: str) -> Path:
     """Returns the path of a study file, or of the preset with this name."""
-    path = Path(reference).expanduser()
+    path = typed_path(reference)
     if path.is_file():
         return path.resolve()
     if reference.lower() in PRESETS:
@@ -235,7 +259,7 @@ def load_study(path: Path) -> Study:
     study = yamlfile.validate(Study, _with_preset(path), path)
 
     def located(text: str | None, is_name: bool) -> str | None:
-        beside = path.parent / Path(text or "").expanduser()
+        beside = path.parent / typed_path(text or "")
         return text if text is None or (is_name and not beside.exists()) else str(beside)
 
     def start(reference: str | None) -> dict[str, str | None]:
@@ -245,10 +269,16 @@ def load_study(path: Path) -> Study:
         key: tuple(model.model_copy(update=start(model.start_from)) for model in getattr(study, key))
         for key in ("models", "teachers")
     }
-    data = located(study.data, study.data in _BUILT_IN)
+    data = located(study.data, study.data.lower() in _BUILT_IN)
+    data = study.data.lower() if data == study.data and data.lower() in _BUILT_IN else data
     # Only a study that states its `data` has it in `model_fields_set`, by which a resumed study finds its own.
     moved = {} if data == study.data else {"data": data}
     return study.model_copy(update=moved | start(study.start_from) | entries)
+
+
+def typed_path(text: str) -> Path:
+    """Returns a path with `~` expanded."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises for a user that does not exist.)
 
 
 def is_trial_id(text: str) -> bool:

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, field_
 
 from vinebench.errors import UserError
 from vinebench.study.recipe import Recipe
+from vinebench.validation_messages import shown
 from vinebench.values import Value, digest
 
 MAX_VARIANTS = 1000
@@ -27,8 +28,15 @@ RecipeSettings = Annotated[dict[str, Any], BeforeValidator(_as_settings)]
 """A recipe as the user wrote it, where a setting may be a list of values to compare. A name stands for its `base`."""
 
 
+def refuse_recipe_settings(content: Mapping[Any, Any], model: type[Value]) -> None:
+    """Raises `ValueError` for a recipe's setting that stands among the keys of a study or of a model."""
+    for key in content:
+        if key in Recipe.model_fields and key not in model.model_fields:
+            raise ValueError(f"`{key}` is a setting of the recipe. Write `recipe: {{{key}: …}}`.")
+
+
 class ModelChoice(Value):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
 
     name: str = Field(min_length=1)
     """`architecture:backbone`. An architecture with a dot in it is the import path of the user's own network."""
@@ -47,6 +55,10 @@ class ModelChoice(Value):
             if isinstance(backbone, str):
                 raise ValueError(f"Write '{architecture}:{backbone}', with no space after the colon.")
             raise ValueError(f"Write '{architecture}' alone, or with settings as {{name: {architecture}, recipe: …}}.")
+        if not isinstance(value, str | dict | cls):
+            raise ValueError(f"Give a model's name, such as unet:resnet18, not {shown(value)}.")
+        if isinstance(value, dict):
+            refuse_recipe_settings(value, cls)
         return {"name": value} if isinstance(value, str) else value
 
     @field_validator("name")
@@ -115,8 +127,14 @@ def expand(
 
 
 def _lists(settings: Mapping[str, Any]) -> dict[str, Sequence[Any]]:
-    """Returns the settings that list values to compare. Some take a list as their one value, as class weights do."""
-    return {key: each for key, each in settings.items() if isinstance(each, list | tuple) and not _accepts(key, each)}
+    """Returns the settings that list values to compare."""
+    lists = {key: value for key, value in settings.items() if isinstance(value, list | tuple)}
+    return {key: values for key, values in lists.items() if not _is_one_value(key, values)}
+
+
+def _is_one_value(key: str, values: Sequence[object]) -> bool:
+    """Tells whether the setting takes a list of numbers, as class weights do, and these are its numbers."""
+    return bool(values) and _accepts(key, [1]) and not any(_accepts(key, value) for value in values)
 
 
 def _accepts(key: str, value: object) -> bool:
@@ -124,7 +142,7 @@ def _accepts(key: str, value: object) -> bool:
         Recipe.model_validate({key: value})
     except ValidationError:
         return False
-    return bool(value)
+    return True
 
 
 def _own_settings(model: ModelChoice) -> dict[str, str]:

@@ -15,7 +15,7 @@ from vinebench.store import Lost
 from vinebench.store.ledger import Ledger
 from vinebench.store.manifest import Start
 from vinebench.study.slots import SlotGrid
-from vinebench.study.study_file import Study, is_trial_id
+from vinebench.study.study_file import Study, is_trial_id, typed_path
 from vinebench.text import counted, fold, listed
 from vinebench.values import File, sha256
 
@@ -106,7 +106,7 @@ class StartFinder:
 
     def _find(self, reference: str) -> _Trained:
         if reference not in self._found:
-            folder = Path(reference).expanduser()
+            folder = typed_path(reference)
             found: _Trained | None
             if folder.exists():
                 found = self._in_export(folder)
@@ -183,7 +183,7 @@ class StartFinder:
 
 def _short(reference: str) -> str:
     """Returns a trial's id, or a folder's name without the path above it, which a published manifest must not hold."""
-    return reference.lower() if is_trial_id(reference) else Path(reference).expanduser().resolve().name
+    return reference.lower() if is_trial_id(reference) else typed_path(reference).resolve().name
 
 
 def _title(trial_id: str, study: str) -> str:
