@@ -25,7 +25,7 @@ def added_field(default: Any) -> Any:
 
     It is left out of the JSON while it has its default, so the ids that hash older values stay the same.
     """
-    return Field(default, exclude_if=lambda value: value == default)
+    return Field(default, exclude_if=lambda value: value is None if default is None else value == default)
 
 
 class File(StoredValue):

@@ -19,6 +19,7 @@ from vinebench_cli.commands.run import run
 from vinebench_cli.commands.stats import stats
 from vinebench_cli.commands.store import copy, gc
 from vinebench_cli.commands.suggest import suggest
+from vinebench_cli.commands.weights import weights
 
 COMMANDS: list[Callable[..., None]] = [
     check,
@@ -34,6 +35,7 @@ COMMANDS: list[Callable[..., None]] = [
     predict,
     suggest,
     copy,
+    weights,
     gc,
 ]
 

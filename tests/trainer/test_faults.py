@@ -3,25 +3,19 @@
 import pytest
 
 from tests.studies import run_without_ray, tiny_study
-from vinebench.data.prepare import prepare
-from vinebench.scoring.results import ResultsReader
-from vinebench.study.planner import Planner
-from vinebench_trainer import images, own_networks
-from vinebench_trainer.driver.recovery import Recovery
-from vinebench_trainer.driver.run_state import RunState
-from vinebench_trainer.steps.execute import run_steps
-from vinebench_trainer.training.optimiser import Optimiser
+from vinebench_trainer import images
+from vinebench_trainer.steps.checkpoints import Checkpoints
 
 
 def interrupt_at(monkeypatch, step):
-    real = Optimiser.step
+    real = Checkpoints.save_if_due
 
-    def interrupted(self, objective, index, *settings):
-        if index == step and len(settings) == 2:  # The range test gives no momentum.
+    def interrupted(self, capture):
+        real(self, capture)
+        if capture()[0].done == step:
             raise KeyboardInterrupt
-        return real(self, objective, index, *settings)
 
-    monkeypatch.setattr(Optimiser, "step", interrupted)
+    monkeypatch.setattr(Checkpoints, "save_if_due", interrupted)
 
 
 def outcome(trial):
@@ -65,17 +59,8 @@ def test_a_damaged_checkpoint_costs_only_time(shapes, new_ledger, monkeypatch):
 
 def run_with_recovery(study, ledger, *, verify=False):
     images._cache.clear()  # As on a new worker.
-    data, said = prepare(study.data), []
-    planner = Planner(study, data.dataset, code=own_networks.checksums(study.model_names))
-    board = RunState(planner, ledger, ledger.find_manifest(study.name))
-    recovery = Recovery(board, data, said.append)
-    if verify:
-        recovery.verify()
-    while job := board.take(lambda job: (0,)):
-        run_steps(job.steps, ledger, threads=1)
-        board.end(job, "It left no record.", lambda *failed: recovery.should_retry(*failed, shared_gpu=False))
-    board.save()
-    return ResultsReader(ledger, study.name).read(), said
+    said = []
+    return run_without_ray(study, ledger, verify=verify, say=said.append), said
 
 
 DAMAGE = {
@@ -101,7 +86,7 @@ def test_verify_rebuilds_only_what_is_lost_in_a_finished_study(shapes, new_ledge
     ledger.store.delete(ledger.files_of(student.labels)[-1].key)
     ledger.store.put(plain.train.weights.key, b"rot")
     results, said = run_with_recovery(study, ledger, verify=True)
-    assert len(said) == 2
+    assert sum("will run again" in line for line in said) == 2
     assert results.trials[1].train.attempt == student.train.attempt
     for record in (results.trials[0].train, results.trials[1].labels):
         assert all(map(ledger.store.fetch, ledger.files_of(record)))

@@ -1,6 +1,7 @@
 """Whole studies, without Ray."""
 
 import io
+import zipfile
 
 import numpy as np
 import pytest
@@ -16,10 +17,10 @@ from vinebench.media.tiling import Geometry
 from vinebench.store.ledger import Ledger
 from vinebench.store.records import PseudoLabels
 from vinebench.study.steps import LabelStep, ScoreStep, TrainStep
-from vinebench_trainer import models
+from vinebench_trainer import images, models
 from vinebench_trainer.device import Device
+from vinebench_trainer.models.transfer import transfer_weights
 from vinebench_trainer.segmenter import load_segmenter
-from vinebench_trainer.training import batches
 
 THREE = "tests.nets.Tiny,tests.nets.wide,tests.nets.narrow"
 
@@ -40,7 +41,7 @@ def test_every_method_learns_on_either_store(shapes, store):
 def test_a_magnified_model_learns_and_predicts_in_tiles(shapes, new_ledger):
     study = tiny_study(shapes, {"steps": 60, "magnify": 2, "tile": 64}, methods="plain")
     (trial,) = run_without_ray(study, new_ledger()).trials
-    assert trial.train.geometry == Geometry(scale=2, height=32, width=32)
+    assert trial.train.geometry == Geometry(scale=2, height=32, width=32, frame=(48, 64))
     assert trial.test.total["miou"] > 85
 
 
@@ -94,8 +95,8 @@ def test_refitting_learns_from_the_validation_images_but_chooses_and_teaches_wit
 
 @pytest.mark.parametrize("refit", [0, 0.5])
 def test_training_reads_validation_masks_only_to_refit(shapes, new_ledger, monkeypatch, refit):
-    drawn, scaled_mask = [], batches.scaled_mask
-    monkeypatch.setattr(batches, "scaled_mask", lambda *given: drawn.append(given[1]) or scaled_mask(*given))
+    drawn, scaled_mask = [], images.scaled_mask
+    monkeypatch.setattr(images, "scaled_mask", lambda *given: drawn.append(given[1]) or scaled_mask(*given))
     results = run_without_ray(tiny_study(shapes, {"steps": 16, "refit": refit}, methods="plain"), new_ledger())
     train, val = (
         {mask.file for sample in part for mask in sample.masks.values()}
@@ -146,8 +147,44 @@ def test_steps_compute_what_their_versions_say(shapes, new_ledger):
     results = run_without_ray(tiny_study(shapes, recipe, methods="pseudolabel,consistency"), new_ledger())
     paper = run_without_ray(tiny_study(shapes, recipe | {"base": "paper"}, methods="plain"), new_ledger())
     trials = [*results.trials, *paper.trials]
-    assert (TrainStep.VERSION, LabelStep.VERSION, ScoreStep.VERSION) == (2, 2, 1)
+    assert (TrainStep.VERSION, LabelStep.VERSION, ScoreStep.VERSION) == (3, 3, 2)
     assert [trial.train.curve[-1].train_loss for trial in trials] == pytest.approx(
-        [0.7552, 0.7762, 1.0775, 0.1584], rel=0.003
+        [0.9141, 0.8855, 0.8658, 0.1605], rel=0.003
     )
-    assert [trial.test.total["miou"] for trial in trials] == pytest.approx([99.73, 99.62, 99.37, 99.51], abs=0.1)
+    assert [trial.test.total["miou"] for trial in trials] == pytest.approx([99.54, 99.62, 99.54, 99.25], abs=0.1)
+
+
+def test_a_second_round_keeps_what_the_first_learnt_when_a_class_is_added_and_the_order_changes():
+    torch.manual_seed(0)
+    old, new, wider = (models.build("tests.nets.Tiny", classes, pretrained=False).eval() for classes in (3, 4, 5))
+    transfer_weights(new, wider, old.state_dict(), [2, None, 0, 1])
+    images = torch.rand(1, 3, 8, 8)
+    torch.testing.assert_close(new(images)[:, [2, 3, 0]], old(images))
+
+
+def test_training_starts_from_an_earlier_trial(shapes, new_ledger):
+    ledger = new_ledger()
+    (first,) = run_without_ray(tiny_study(shapes, {"steps": 60}, methods="plain"), ledger).trials
+    nothing_learnt = {"steps": 1, "lr": 1e-6}
+    (fresh,) = run_without_ray(tiny_study(shapes, nothing_learnt, name="fresh", methods="plain"), ledger).trials
+    again = tiny_study(shapes, nothing_learnt, name="again", methods="plain", start_from=first.id)
+    (second,) = run_without_ray(again, ledger).trials
+    assert first.id in second.train.started_from
+    assert second.test.total["miou"] > 85 > fresh.test.total["miou"]
+
+
+def test_a_plain_trial_keeps_its_predictions_of_the_labelled_images_but_none_of_the_test_images(shapes, new_ledger):
+    ledger = new_ledger()
+    results = run_without_ray(tiny_study(shapes, methods="pseudolabel"), ledger)
+    plain, student = results.trials
+    names = zipfile.ZipFile(io.BytesIO(ledger.store.fetch(plain.score.labelled_masks))).namelist()
+    labelled = {sample.image.sha256 for sample in (*results.dataset.train, *results.dataset.val)}
+    assert set(names) == {f"{image}{ending}.png" for image in labelled for ending in ("", ".confidence")}
+    assert student.score.labelled_masks is None
+    assert "unlabelled_share" in student.train.recipe.model_dump().keys() - plain.train.recipe.model_dump().keys()
+
+
+def test_a_class_with_no_weight_is_not_learnt(shapes, new_ledger):
+    recipe = {"steps": 40, "dice_weight": 0, "class_weights": [1, 1, 0]}
+    (trial,) = run_without_ray(tiny_study(shapes, recipe, methods="plain"), new_ledger()).trials
+    assert trial.val.per_class["miou"][2] < 3 < 50 < trial.val.per_class["miou"][1]

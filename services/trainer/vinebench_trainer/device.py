@@ -3,8 +3,9 @@
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
+import numpy as np
 import torch
-from torch import dtype
+from torch import Tensor, dtype
 
 from vinebench.store.records import Hardware
 from vinebench_trainer.hardware import cpu_name
@@ -24,13 +25,28 @@ class Device:
         native = torch.cpu._is_avx512_bf16_supported()
         return cls(torch.device("cpu"), torch.bfloat16 if native else None)
 
+    @property
+    def is_gpu(self) -> bool:
+        return self.torch.type == "cuda"
+
+    @property
+    def batch_tiles(self) -> int:
+        """How many tiles to predict at once. A CPU gains nothing from more than one."""
+        return 8 if self.is_gpu else 1
+
+    def upload(self, array: np.ndarray) -> Tensor:
+        """Returns a copy of the array on the device, without waiting for the work that is queued there."""
+        tensor = torch.tensor(array)
+        return tensor.pin_memory().to(self.torch, non_blocking=True) if self.is_gpu else tensor
+
     def in_float32(self) -> "Device":
         return Device(self.torch, None)
 
     def autocast(self) -> AbstractContextManager[object]:
-        return torch.autocast(self.torch.type, self.half, enabled=self.half is not None)
+        """A CUDA graph cannot use the cache of cast weights, which lasts for one call only."""
+        return torch.autocast(self.torch.type, self.half, enabled=self.half is not None, cache_enabled=False)
 
     def hardware(self) -> Hardware:
-        if self.torch.type == "cuda":
+        if self.is_gpu:
             return Hardware(device="cuda", name=torch.cuda.get_device_name(self.torch), threads=torch.get_num_threads())
         return Hardware(device="cpu", name=cpu_name(), threads=torch.get_num_threads())

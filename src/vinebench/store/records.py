@@ -100,9 +100,17 @@ class TrainRecord(Record):
     architecture_version: int = added_field(1)
     """The weights load into, and predict with, this version of a built-in architecture."""
     execution: str = added_field("eager")
-    """How the steps ran: `eager`, `CUDA graph`, or `eager, because` and the reason that capture failed."""
+    """How the steps ran: `eager`, `CUDA graph`, `compiled CUDA graph`, or `eager, because` and why."""
     started_from: str | None = added_field(None)
     """The trial or export whose weights it started from, as tables name it."""
+
+    def with_geometry(self, geometry: Geometry | None) -> "TrainRecord":
+        """Returns the record of the same weights predicting with other tiles. None changes nothing."""
+        return self.model_copy(update={"geometry": geometry or self.geometry})
+
+    def before_refit(self) -> "TrainRecord":
+        """Returns the record with the weights that never saw the validation images."""
+        return self.model_copy(update={"weights": self.held_out_weights or self.weights})
 
 
 class PseudoLabel(StoredValue):
@@ -111,6 +119,8 @@ class PseudoLabel(StoredValue):
     confidence: File
     """A greyscale PNG of the probability of the chosen class, where 255 is 1."""
     mean_confidence: float
+    counts: tuple[int, ...] = added_field(())
+    """The pixels of each class."""
 
 
 class PseudoLabels(Document):
@@ -135,6 +145,10 @@ class ScoreRecord(Record):
     """A zip of the predicted palette PNGs, each named `<checksum of the image>.png`."""
     labelled_masks: File | None = added_field(None)
     """The same for the training and validation images, each with a grey `<checksum>.confidence.png` (255 is 1)."""
+    geometry: Geometry | None = added_field(None)
+    """Set where the model predicted with other tiles than it was trained with."""
+    val: Confusions | None = added_field(None)
+    """With `geometry`: the validation images, scored again with those tiles."""
 
 
 class Timing(StoredValue):

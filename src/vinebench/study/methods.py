@@ -39,11 +39,11 @@ METHODS = {
         ranks=False,
     ),
     "distillation": _taught(
-        "adds unlabelled images, labelled by the best plain model",
+        "adds unlabelled images, labelled by the best plain model (the best teacher, where the study names teachers)",
         lambda own, ranked: ranked[:1],
     ),
     "model_distillation": _taught(
-        "adds unlabelled images, labelled by the mean probabilities of up to five best plain models",
+        "adds unlabelled images, labelled by the mean probabilities of up to five best plain models or teachers",
         lambda own, ranked: ranked[:ENSEMBLE_SIZE],
     ),
     "consistency": Method(

@@ -1,6 +1,5 @@
 """How a network is trained: the settings, and the named recipes that they start from."""
 
-import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -104,17 +103,8 @@ class Recipe(Value):
             )
         return self
 
-    def fitted(self, train_images: int) -> "Recipe":
-        """The recipe for a training set of this size."""
-        if self.steps is not None or self.schedule == "paper":
-            return self
-        fewest, most = 40, 250
-        return self.model_copy(
-            update={"steps": math.ceil((self.steps_per_image or 7) * min(max(train_images, fewest), most))}
-        )
-
     def geometry(self, sizes: list[tuple[int, int]], classes: int) -> Geometry:
         """Returns the scale and tile size for training images of these (height, width)."""
         return Geometry.fit(
-            sizes, classes, image_side=self.image_side, magnify=self.magnify, tile=self.tile or MAX_TILE
+            sizes, classes, image_side=self.image_side, magnify=self.magnify, tile=self.tile or MAX_TILE, crop=self.crop
         )

@@ -2,5 +2,6 @@
 
 from vinebench_trainer.models.factory import build, check_name, identity
 from vinebench_trainer.models.network import Network
+from vinebench_trainer.models.own import is_import_path
 
-__all__ = ["Network", "build", "check_name", "identity"]
+__all__ = ["Network", "build", "check_name", "identity", "is_import_path"]

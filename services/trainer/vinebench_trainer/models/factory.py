@@ -6,11 +6,12 @@ import torch
 from torch import Tensor
 
 from vinebench.errors import UserError, choose
+from vinebench.store import StoreError
 from vinebench.study.length import ModelTraits
 from vinebench_trainer.models import own
 from vinebench_trainer.models.architectures.registry import ARCHITECTURES, Architecture
 from vinebench_trainer.models.backbones import Backbone
-from vinebench_trainer.models.dilation import mute_far_taps, speed_up_depthwise
+from vinebench_trainer.models.convolutions import speed_up_depthwise
 from vinebench_trainer.models.network import Network
 
 
@@ -49,7 +50,6 @@ def build(name: str, classes: int, *, pretrained: bool, version: int | None = No
         with torch.device("meta"), torch.random.fork_rng([]):
             assemble(name, architecture, replace(backbone, pretrained=False), classes)
     network = assemble(name, architecture, backbone, classes)
-    mute_far_taps(network, network.encoder)
     speed_up_depthwise(network)
     if backbone is None:
         return network
@@ -81,6 +81,8 @@ def assemble(name: str, architecture: Architecture, backbone: Backbone | None, c
         return Network(body, multiple=getattr(body, "multiple", 32), min_side=architecture.min_side)
     try:
         body = architecture.create(classes, backbone)
+    except StoreError:
+        raise
     except Exception as error:
         raise (_no_weights(backbone, error) if backbone.pretrained else _misfit(name, architecture, error)) from error
     return Network(

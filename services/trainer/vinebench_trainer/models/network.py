@@ -31,7 +31,7 @@ class Network(nn.Module):
         self.body = body
         self.has_encoder = has_encoder
         self.weights = weights
-        """The pretrained weights that were loaded, as timm's `name.tag`."""
+        """The pretrained weights that were loaded, as timm's `name.tag` or the trial that they come from."""
         self.multiple = multiple
         """Sides that are a multiple of this, and at least `min_side`, need no padding."""
         self.min_side = min_side
@@ -54,14 +54,21 @@ class Network(nn.Module):
             return 1.0
         return 0.5 if any(isinstance(layer, nn.BatchNorm2d) for layer in self.encoder.modules()) else 0.02
 
-    def forward(self, images: Tensor) -> Tensor:
+    def forward(self, images: Tensor, *, may_halve: bool = False) -> Tensor:
+        """With `may_halve`, a network whose own logits have a stride of 4 or more returns them at half the size.
+
+        That loses no detail, and spares training most of the cost of its loss.
+        """
         height, width = images.shape[-2:]
         below, right = self._padding(height), self._padding(width)
         images = (images - self.mean) / self.std
-        if not (below or right):
-            return resize(self.body(images), images)
-        images = F.pad(images, (0, right, 0, below), mode="replicate")
-        return resize(self.body(images), images)[..., :height, :width]
+        if below or right:
+            images = F.pad(images, (0, right, 0, below), mode="replicate")
+        logits = self.body(images)
+        if may_halve and 4 * logits.shape[-1] <= images.shape[-1] and self.multiple % 2 == 0:
+            images, height, width = images[..., ::2, ::2], height // 2, width // 2
+        logits = resize(logits, images)
+        return logits[..., :height, :width] if below or right else logits
 
     def _padding(self, side: int) -> int:
         return math.ceil(max(side, self.min_side) / self.multiple) * self.multiple - side

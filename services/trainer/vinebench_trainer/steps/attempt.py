@@ -46,6 +46,10 @@ class Attempt:
     def dataset(self) -> Dataset:
         return _dataset(self.ledger, self._step.source.dataset)
 
+    @property
+    def labelset(self) -> str:
+        return self._step.source.labelset
+
     @cached_property
     def partition(self) -> Partition:
         return self._step.source.partition(self.dataset)

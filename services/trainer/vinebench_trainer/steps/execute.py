@@ -1,8 +1,5 @@
 """Runs steps. This is all that a Ray worker does, and it works without Ray."""
 
-import ctypes
-import gc
-import platform
 import traceback
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
@@ -16,12 +13,13 @@ from vinebench.store.ledger import Ledger, now
 from vinebench.store.records import AnyRecord, Failure
 from vinebench.study.steps import LabelStep, ScoreStep, Step, TimeStep, TrainStep
 from vinebench_trainer.device import Device
+from vinebench_trainer.memory import keep_freed_memory, release_memory
 from vinebench_trainer.replicas import ALONE, PeerLost, Replicas
 from vinebench_trainer.steps.attempt import Attempt
 from vinebench_trainer.steps.pseudo_label import label
 from vinebench_trainer.steps.score import score
 from vinebench_trainer.steps.timing import time_model
-from vinebench_trainer.training.loop import train
+from vinebench_trainer.steps.train import train
 
 _RUNNERS: dict[type[Step], Callable[[Any, Attempt], AnyRecord | None]] = {
     TrainStep: train,
@@ -45,6 +43,7 @@ def run_step(step: Step, ledger: Ledger, replicas: Replicas = ALONE) -> None:
 def run_steps(steps: Iterable[Step], ledger: Ledger, threads: int, replicas: Replicas = ALONE) -> None:
     """Runs steps in order. The first to fail leaves its cause in the store and ends the row."""
     torch.set_num_threads(threads)
+    keep_freed_memory()
     for step in steps:
         try:
             if isinstance(step, TrainStep):
@@ -59,16 +58,7 @@ def run_steps(steps: Iterable[Step], ledger: Ledger, threads: int, replicas: Rep
                 raise  # The others are waiting for this one.
             return
         finally:
-            _release_memory()
-
-
-def _release_memory() -> None:
-    """The worker lives on beside others. Left alone, it would keep all that its largest model ever took."""
-    if torch.cuda.is_initialized():
-        gc.collect()
-        torch.cuda.empty_cache()
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+            release_memory()
 
 
 def _failure(step: Step, error: Exception) -> Failure:

@@ -1,1 +1,1 @@
-"""The training loop and its parts. They need no Ray."""
+"""The training loop and its parts. They need neither Ray nor a store."""

@@ -1,54 +1,94 @@
-"""Batches that depend on the seed and the step number alone."""
+"""Packs crops into buffers of fixed shapes, ahead of the step that needs them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from vinebench.store import Store
-from vinebench.study.steps import TrainStep
-from vinebench.values import File
-from vinebench_trainer.images import scaled_image, scaled_mask
-from vinebench_trainer.training.augment import VIEWS, Crop
+from vinebench.data.dataset import IGNORE
+from vinebench.media.tiling import Size
+from vinebench_trainer.training.crops import Crop, Placement
+
+AHEAD = 4
+"""How many batches are being prepared while a step runs."""
+
+Batch = dict[str, Tensor]
+"""All that a step reads besides the weights. Its tensors keep their shapes and addresses from step to step.
+
+`images` (N, H, W, 3) and `masks` (N, H, W) hold each crop's window in their top left corner, and `extent` its width
+and height. `colors` and the fields of `Placement` are stacked likewise. A method may add numbers of its own.
+"""
 
 
-class Example(NamedTuple):
-    image: File
-    mask: File | None
+class Draw(NamedTuple):
+    """The random part of one step."""
+
+    crops: list[Crop]
+    numbers: Mapping[str, np.ndarray | float] = {}
 
 
-@dataclass
-class Stream:
-    """Goes through its examples again and again, each time in a new order."""
+def load_batches(
+    draw: Callable[[int], Draw], indices: Iterable[int], window: Size, device: torch.device
+) -> Iterator[Batch]:
+    """Yields the batch of each index, in the same tensors on the device each time. `window` fits every crop's."""
+    on_gpu = device.type == "cuda"
+    waiting = iter(indices)
+    pending: deque[Future[_HostBuffers]] = deque()
+    batch: Batch = {}
+    with ThreadPoolExecutor(AHEAD if on_gpu else 1) as threads:
 
-    step: TrainStep
-    store: Store
-    device: torch.device
-    examples: list[Example]
-    batch_size: int
-    number: int = 0
-    """Sets this stream's random numbers apart from the other's."""
-    view: Callable[..., Crop] | None = None
+        def prepare(buffers: _HostBuffers, index: int) -> None:
+            pending.append(threads.submit(lambda: buffers.fill(draw(index))))
 
-    def batch(self, index: int) -> tuple[Tensor, Tensor]:
-        places = range(index * self.batch_size, (index + 1) * self.batch_size)
-        images, masks = zip(*map(self._view, places), strict=True)
-        return torch.stack(images).contiguous(memory_format=torch.channels_last), torch.stack(masks).long()
+        for index in islice(waiting, AHEAD):
+            prepare(_HostBuffers(window, on_gpu), index)
+        while pending:
+            buffers = pending.popleft().result()
+            buffers.copy_to(batch, device)
+            for index in islice(waiting, 1):
+                prepare(buffers, index)
+            yield batch
 
-    def _view(self, place: int) -> Crop:
-        step = self.step
-        epoch, offset = divmod(place, len(self.examples))
-        chosen = np.random.default_rng([step.seed, self.number, 0, epoch]).permutation(len(self.examples))[offset]
-        variant = epoch % step.recipe.views if step.recipe.views else epoch
-        rng = np.random.default_rng([step.seed, self.number, 1, variant, chosen])
-        example = self.examples[chosen]
-        image = scaled_image(self.store, example.image, step.geometry)
-        if example.mask:
-            mask = scaled_mask(self.store, example.mask, step.geometry)
-        else:
-            mask = torch.zeros(image.shape[1:], dtype=torch.uint8)
-        view = self.view or VIEWS[step.recipe.augmentation]
-        return view(image, mask, step.crop, self.device, rng)
+
+class _HostBuffers:
+    def __init__(self, window: Size, pinned: bool) -> None:
+        self._window = window
+        self._pinned = pinned
+        self._tensors: Batch = {}
+        self._copied = torch.cuda.Event(blocking=True) if pinned else None
+
+    def fill(self, draw: Draw) -> "_HostBuffers":
+        if self._copied:
+            self._copied.synchronize()  # The GPU may not yet have fetched the previous content.
+        images = self._array("images", (len(draw.crops), *self._window, 3), torch.uint8)
+        masks = self._array("masks", images.shape[:3], torch.uint8)
+        images[:], masks[:] = 0, IGNORE
+        for crop, image, mask in zip(draw.crops, images, masks, strict=True):
+            height, width = crop.image.shape[:2]
+            image[:height, :width] = crop.image
+            if crop.mask is not None:
+                mask[:height, :width] = crop.mask
+        numbers = {name: [getattr(crop.placement, name) for crop in draw.crops] for name in Placement._fields}
+        numbers["extent"] = [crop.image.shape[1::-1] for crop in draw.crops]
+        numbers["colors"] = [crop.colors for crop in draw.crops]
+        for name, values in {**numbers, **draw.numbers}.items():
+            self._array(name, np.shape(values), torch.float32)[...] = values
+        return self
+
+    def copy_to(self, batch: Batch, device: torch.device) -> None:
+        for name, tensor in self._tensors.items():
+            if name not in batch:
+                batch[name] = torch.empty(tensor.shape, dtype=tensor.dtype, device=device)
+            batch[name].copy_(tensor, non_blocking=self._pinned)
+        if self._copied:
+            self._copied.record()
+
+    def _array(self, name: str, shape: tuple[int, ...], dtype: torch.dtype) -> np.ndarray:
+        if name not in self._tensors:
+            self._tensors[name] = torch.empty(shape, dtype=dtype, pin_memory=self._pinned)
+        return self._tensors[name].numpy()

@@ -1,24 +1,17 @@
-"""One optimiser step, and the learning-rate range test."""
+"""AdamW as the recipes use it."""
 
-import copy
-import math
-
-import numpy as np
 import torch
 from torch import Tensor
 
 from vinebench.study.recipe import Recipe
+from vinebench_trainer.device import Device
 from vinebench_trainer.models import Network
-from vinebench_trainer.steps.attempt import Attempt
-from vinebench_trainer.training.objectives import Objective
-
-RANGE_TEST_RATES = np.geomspace(1e-5, 1, 60)
 
 
 class Optimiser:
     """Fused AdamW in mixed precision. Biases and normalisation weights do not decay."""
 
-    def __init__(self, network: Network, recipe: Recipe, attempt: Attempt) -> None:
+    def __init__(self, network: Network, recipe: Recipe, device: Device) -> None:
         encoder = set(network.encoder.parameters()) if network.encoder else set()
         groups: dict[tuple[float, float], list[Tensor]] = {}
         for parameter in network.parameters():
@@ -26,32 +19,29 @@ class Optimiser:
                 share = (recipe.encoder_lr or network.encoder_lr) if parameter in encoder else 1.0
                 groups.setdefault((share, recipe.weight_decay if parameter.ndim > 1 else 0.0), []).append(parameter)
         self._adam = torch.optim.AdamW(
-            [{"params": group, "share": share, "weight_decay": decay} for (share, decay), group in groups.items()],
+            [
+                # A rate is a tensor, so that it can change inside a CUDA graph.
+                {"params": group, "share": share, "weight_decay": decay, "lr": torch.zeros((), device=device.torch)}
+                for (share, decay), group in groups.items()
+            ],
             eps=1e-5 if recipe.schedule == "paper" else 1e-8,
             fused=True,
+            capturable=device.is_gpu,
         )
         self._parameters = [parameter for group in groups.values() for parameter in group]
-        self._network = network
-        self._device, self._replicas = attempt.device, attempt.replicas
-        self._scaler = torch.amp.GradScaler(self._device.torch.type, enabled=self._device.half == torch.float16)
+        self._scaler = torch.amp.GradScaler(device.torch.type, enabled=device.half == torch.float16)
 
-    def step(self, objective: Objective, index: int, lr: float, momentum: float = 0.9) -> Tensor:
-        """Returns the loss as a tensor: reading it would make the CPU wait for the GPU."""
-        _reseed(objective.step.seed, index, self._replicas.rank)
+    def prepare(self, lr: float, momentum: float) -> None:
+        """Sets the rate and the momentum of the next step. A CUDA graph keeps the momentum that it captured."""
         for group in self._adam.param_groups:
-            group.update(lr=lr * group["share"], betas=(momentum, 0.99))
-        with self._device.autocast():
-            loss = objective.loss(index)
+            group["lr"].fill_(lr * group["share"])
+            group["betas"] = momentum, 0.99
+
+    def minimise(self, loss: Tensor) -> None:
+        self._adam.zero_grad()
         self._scaler.scale(loss).backward()
-        loss = loss.detach()
-        if self._replicas.count > 1:
-            gradients = [parameter.grad for parameter in self._parameters if parameter.grad is not None]
-            statistics = [buffer for buffer in self._network.buffers() if buffer.is_floating_point()]
-            self._replicas.average([loss, *gradients, *statistics])
         self._scaler.step(self._adam)
         self._scaler.update()
-        self._adam.zero_grad()
-        return loss
 
     def tensors(self) -> dict[str, Tensor]:
         state = self._adam.state_dict()["state"]
@@ -65,24 +55,3 @@ class Optimiser:
             laid_out = tensor if name == "step" else torch.empty_like(self._parameters[int(index)]).copy_(tensor)
             state.setdefault(int(index), {})[name] = laid_out
         self._adam.load_state_dict(self._adam.state_dict() | {"state": state})
-
-
-def _reseed(*numbers: int) -> None:
-    """For dropout, so that a step draws the same numbers in a resumed attempt."""
-    torch.manual_seed(int(np.random.SeedSequence(numbers).generate_state(1)[0]))
-
-
-def find_lr(network: Network, objective: Objective, recipe: Recipe, attempt: Attempt) -> float:
-    """Raises the rate until the loss diverges, and takes a tenth of the rate at its lowest. The weights are kept."""
-    weights = copy.deepcopy(network.state_dict())
-    optimiser = Optimiser(network, recipe, attempt)
-    average = 0.0
-    smoothed: list[float] = []
-    for index, lr in enumerate(RANGE_TEST_RATES):
-        loss = float(optimiser.step(objective, index, float(lr)))
-        if not math.isfinite(loss) or (smoothed and smoothed[-1] > 2 * min(smoothed)):
-            break
-        average = 0.8 * average + 0.2 * loss
-        smoothed.append(average / (1 - 0.8 ** (index + 1)))
-    network.load_state_dict(weights)
-    return float(RANGE_TEST_RATES[np.argmin(smoothed or [0])]) / 10

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from vinebench_trainer.models import build
-from vinebench_trainer.models.dilation import DilatedDepthwise, speed_up_depthwise
+from vinebench_trainer.models.convolutions import DilatedDepthwise, mute_far_taps, speed_up_depthwise
 
 
 @given(st.sampled_from([2, 3, 8, 12, 24]), st.sampled_from([3, 5]), st.integers(1, 30), st.integers(1, 30))
@@ -27,6 +27,7 @@ def test_the_fast_depthwise_convolution_is_the_plain_one(dilation, kernel, heigh
 
 def test_taps_that_a_crop_cannot_train_add_nothing_on_a_whole_image():
     network = build("deeplabv3plus:test_resnet", 2, pretrained=False).eval()
+    mute_far_taps(network, network.encoder)
     widest = max((conv for conv in network.modules() if isinstance(conv, nn.Conv2d)), key=lambda conv: conv.dilation)
     features = torch.rand(1, widest.in_channels, 40, 40)
     assert widest(features).any()

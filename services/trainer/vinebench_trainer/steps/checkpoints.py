@@ -1,21 +1,18 @@
-"""Training's state in the store, so that a trial that is cut short goes on where it was."""
+"""Keeps training's state in the store, so that a trial that is cut short goes on where it was."""
 
+import json
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 import safetensors.torch
-from torch import Tensor
 
 from vinebench.store import Lost
 from vinebench.store.records import Checkpoint
 from vinebench.study.steps import TrainStep
 from vinebench_trainer.segmenter import dump_tensors
 from vinebench_trainer.steps.attempt import Attempt
-
-Parts = dict[str, dict[str, Tensor]]
-"""State dicts, by the name of what they belong to."""
+from vinebench_trainer.training.loop import StateDicts, TrainingState
 
 
 class Checkpoints:
@@ -25,18 +22,18 @@ class Checkpoints:
         self._saved = 0
         self._last = time.monotonic()
 
-    def load(self) -> tuple[dict[str, Any], Parts] | None:
-        """A checkpoint that is lost costs only time: training starts again, and comes to the same weights."""
+    def load(self) -> tuple[TrainingState, StateDicts] | None:
+        """Returns the step's last checkpoint. A lost one costs only time: training starts again, to the same end."""
         if checkpoint := self._attempt.ledger.checkpoint(self._step.id):
             with suppress(Lost):
-                parts: Parts = {}
+                parts: StateDicts = {}
                 for name, tensor in safetensors.torch.load(self._attempt.store.fetch(checkpoint.tensors)).items():
                     part, _, key = name.partition("/")
                     parts.setdefault(part, {})[key] = tensor
-                return checkpoint.state, parts
+                return TrainingState.model_validate(checkpoint.state), parts
         return None
 
-    def save_if_due(self, capture: Callable[[], tuple[dict[str, Any], Parts]]) -> None:
+    def save_if_due(self, capture: Callable[[], tuple[TrainingState, StateDicts]]) -> None:
         attempt = self._attempt
         if not attempt.replicas.is_first or time.monotonic() - self._last < self._step.checkpoint_seconds:
             return
@@ -45,7 +42,8 @@ class Checkpoints:
         previous = attempt.ledger.checkpoint(self._step.id)
         self._saved += 1
         tensors = attempt.save(f"checkpoint-{self._saved}.safetensors", dump_tensors(flat))
-        attempt.ledger.save_checkpoint(self._step.id, Checkpoint(tensors=tensors, state=state))
+        checkpoint = Checkpoint(tensors=tensors, state=json.loads(state.model_dump_json()))
+        attempt.ledger.save_checkpoint(self._step.id, checkpoint)
         if previous:
             attempt.store.delete(previous.tensors.key)
         self._last = time.monotonic()

@@ -1,4 +1,4 @@
-"""Two repairs to dilated convolutions. Neither changes what a given set of weights computes."""
+"""Repairs to dilated and depthwise convolutions. None changes what a given set of weights computes."""
 
 from itertools import product
 
@@ -24,12 +24,26 @@ def mute_far_taps(network: nn.Module, encoder: nn.Module | None) -> None:
 
 
 def speed_up_depthwise(network: nn.Module) -> None:
+    """Swaps in faster ways to train the kinds of depthwise convolution for which PyTorch's CPU kernels are slow."""
     for conv in network.modules():
-        if type(conv) is nn.Conv2d and conv.groups == conv.in_channels == conv.out_channels and conv.stride == (1, 1):
-            reach = tuple(rate * (size // 2) for rate, size in zip(conv.dilation, conv.kernel_size, strict=True))
-            keeps_size = conv.padding == reach and all(size % 2 for size in conv.kernel_size)
-            if min(conv.dilation) > 1 and keeps_size and conv.padding_mode == "zeros" and conv.bias is None:
-                conv.__class__ = DilatedDepthwise
+        if type(conv) is not nn.Conv2d or not 1 < conv.groups == conv.in_channels == conv.out_channels:
+            continue
+        reach = tuple(rate * (size // 2) for rate, size in zip(conv.dilation, conv.kernel_size, strict=True))
+        keeps_size = conv.padding == reach and all(size % 2 for size in conv.kernel_size)
+        if conv.stride != (1, 1):
+            conv.__class__ = StridedDepthwise
+        elif min(conv.dilation) > 1 and keeps_size and conv.padding_mode == "zeros" and conv.bias is None:
+            conv.__class__ = DilatedDepthwise
+
+
+class StridedDepthwise(nn.Conv2d):
+    """Trains in float32 on a CPU, where the backward pass in bfloat16 takes 6 to 40 times as long."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        if not (self.training and features.is_cpu and features.dtype == torch.bfloat16):
+            return super().forward(features)
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(features.to(torch.float32, memory_format=torch.channels_last)).bfloat16()
 
 
 class DilatedDepthwise(nn.Conv2d):

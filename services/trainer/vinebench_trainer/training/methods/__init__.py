@@ -1,0 +1,1 @@
+"""What each training method minimises: a module each, named as the `objective` in `vinebench.study.methods`."""
