@@ -51,8 +51,26 @@ def test_blocks_need_no_names(save, content):
     assert read_grid(save(content), None, True)[0].scores[..., 0].tolist() == SCORES
 
 
-def test_a_method_may_be_called_max(save):
-    assert len(read_grid(save("set,gem,attn,max\na,1.5,2.5,0.5\nb,1.5,3.5,2.0"), None, True)[0].methods) == 3
+@pytest.mark.parametrize("name", ["max", "Mean", "Standard", "SD", "Score", "std"])
+def test_a_method_or_a_block_may_be_named_like_a_summary(save, name):
+    grid, notes = read_grid(save(f"set,gem,attn,{name}\na,1.5,2.5,1.2\nb,1.5,3.5,2.0"), None, True)
+    assert (grid.methods, notes) == (("gem", "attn", name), [])
+    if name != "Mean":
+        assert read_grid(save(f"{CLEAN}{name},66,67.5"), None, True)[0].blocks == ("a", "b", "c", name)
+
+
+def test_summaries_are_known_by_their_numbers(save):
+    table = "model,plain,mixé,SD,Avg. rank\na,71.5,72.25,0.53,2\nb,60.5,64.5,2.83,3\nc,80,79.5,0.35,1\n"
+    grid, notes = read_grid(save(table + "Mean,70.7,72.1,,\nSD,9.8,7.5,,\nMax,80,79.5,,"), None, True)
+    assert grid.scores[..., 0].tolist() == SCORES
+    assert notes == ["Left out as summaries of the other scores: Mean, SD, Max, SD and Avg. rank."]
+
+
+def test_a_czech_name_is_never_read_as_a_danish_one(save):
+    path = save(CLEAN.replace("mixé", "řez").encode("cp1250"))
+    assert "--encoding" in vinebench("stats", path, status=2).stderr
+    assert "řez" in vinebench("stats", path, "--encoding", "windows-1250").stdout
+    assert "cannot be read as 'czech'" in vinebench("stats", path, "--encoding", "czech", status=2).stderr
 
 
 def test_incomplete_rows_and_empty_columns_are_named(save):
@@ -74,6 +92,7 @@ def test_incomplete_rows_and_empty_columns_are_named(save):
         (CLEAN.replace("mixé", "plain"), "Several columns are named 'plain'"),
         ("model,method,msa,miou\na,plain,1.5,2\na,mix,2.5,3", "methods stand in the rows"),
         ("a,b,c\n85,80,70\n70,75,60", "could name the rows or be scores"),
+        ("set,a,b,SD\nx,71.5,75.5,0.3\ny,61.5,65.5,0.2", "'SD' could hold scores or their standard deviations"),
         ("set,a,b\nx,1.5,2.5", "two rows or more"),
         pytest.param("x" * 5_000_001, "limit of 5 MB", id="huge"),
     ],

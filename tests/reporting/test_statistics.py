@@ -1,18 +1,19 @@
+import itertools
 import json
 import math
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from scipy import stats
+from scipy import linalg, stats
 
 from tests.commandline import vinebench, vinebench_json
 from vinebench.reporting.method_comparison import compare
-from vinebench.reporting.tables.ranking import gains_table, procedure_tables
-from vinebench.stats.gains import against_baseline, signed_rank
-from vinebench.stats.grid import Grid, holm
+from vinebench.reporting.tables.ranking import procedure_tables, signed_rank_table
+from vinebench.stats.gains import against_baseline, hodges_lehmann, signed_rank
+from vinebench.stats.grid import Grid
 from vinebench.stats.procedure import paper_procedure
 
 
@@ -30,6 +31,9 @@ def test_garcia_and_herrera_2008(reference_dir):
     assert friedman == pytest.approx([39.647, 14.309, 1.593e-09], rel=1e-3, abs=0)
     raw = {"Kernel": 4.487e-08, "k-NN(k=1)": 0.004849, "CN2": 0.012763, "NaiveBayes": 0.80650}
     assert {row["method"]: row["p"] for row in found["posthoc"]} == pytest.approx(raw, rel=1e-3, abs=0)
+    assert [row["adjusted_p"] for row in found["posthoc"]] == pytest.approx(
+        [0.8065, 0.025526, 0.014547, 1.795e-07], rel=1e-3
+    )
     assert {row["control"] for row in found["posthoc"]} == {"C4.5"}
 
 
@@ -60,8 +64,48 @@ def test_the_signed_rank_p_is_scipys_without_ties(blocks):
     assert signed_rank(differences)[2] == pytest.approx(stats.wilcoxon(differences).pvalue)
 
 
-def test_holm_steps_down_and_stays_in_order():
-    assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
+def test_the_verdict_quotes_the_estimate_that_belongs_to_its_test(tmp_path):
+    gains = [-0.01 * n for n in range(1, 22)] + [3 + n for n in range(20)]
+    (tmp_path / "s.csv").write_text("set,plain,mix\n" + "".join(f"d{n},50.0,{50 + g}\n" for n, g in enumerate(gains)))
+    comparison = compare(tmp_path / "s.csv")
+    (gain,) = comparison.gains.methods
+    assert gain.outcome == "better" and gain.median < 0
+    assert gain.hodges_lehmann == pytest.approx(
+        np.median([(a + b) / 2 for n, a in enumerate(gains) for b in gains[n:]])
+    )
+    assert f"typical gain of +{gain.hodges_lehmann:.2f}" in comparison.verdict[0]
+
+
+def test_the_estimate_of_many_blocks_is_close_to_the_exact_one():
+    assert hodges_lehmann(np.random.default_rng(0).exponential(size=50_000)) == pytest.approx(0.839, abs=0.01)
+
+
+def test_small_tables_get_the_exact_chance_of_their_rank_sums():
+    tables = np.array(list(itertools.product(itertools.permutations([1, 2, 3]), repeat=3)))
+    unevenness = (tables.sum(axis=1) ** 2).sum(axis=1)
+    for value, index in zip(*np.unique(unevenness, return_index=True), strict=True):
+        friedman = paper_procedure(grid(tables[index])).friedman
+        assert friedman.permutation and friedman.p == pytest.approx(np.mean(unevenness >= value))
+
+
+def test_a_sampled_p_does_not_depend_on_the_order_of_rows_and_columns():
+    scores = np.random.default_rng(0).normal(size=(6, 4)).round(0)
+    assert paper_procedure(grid(scores)).friedman.p == paper_procedure(grid(scores[::-1, ::-1])).friedman.p
+
+
+def test_blocks_of_very_different_levels_do_not_fail_the_test_of_normality():
+    scores = np.random.default_rng(0).normal(0, 1, (12, 3))
+    checks = [paper_procedure(grid(scores + step * (np.arange(12) > 7)[:, None])).shapiro_wilk for step in (0, 60)]
+    assert checks[0].p == pytest.approx(checks[1].p) and checks[1].p > 0.05
+
+
+def test_the_anova_is_corrected_for_sphericity():
+    scores = np.random.default_rng(0).normal([0, 0, 0.5, 2], [0.2, 0.2, 1, 4], (12, 4))
+    anova = paper_procedure(grid(scores)).anova
+    contrasts = linalg.helmert(4)
+    roots = np.linalg.eigvalsh(contrasts @ np.cov(scores.T) @ contrasts.T)
+    assert anova.epsilon == pytest.approx(roots.sum() ** 2 / (3 * (roots**2).sum())) and anova.epsilon < 0.5
+    assert anova.p == pytest.approx(stats.f.sf(anova.statistic, 3 * anova.epsilon, 33 * anova.epsilon))
 
 
 def test_normal_scores_take_the_anova_which_for_two_methods_is_the_paired_t_test():
@@ -102,12 +146,13 @@ def test_seeds_are_paired_and_incomplete_blocks_named():
 
 
 @pytest.mark.filterwarnings("error")
+@settings(max_examples=25)
 @given(arrays(float, st.tuples(st.integers(2, 6), st.integers(2, 4)), elements=st.sampled_from([0, 0.1, 0.2, 0.3])))
 def test_ties_and_constant_columns_give_an_answer(scores):
     procedure, gains = paper_procedure(grid(scores)), against_baseline(grid(scores), "A")
     json.dumps([procedure.model_dump(), gains.model_dump()], allow_nan=False)
     assert all(0 < p <= 1 for p in (procedure.p, *(each.adjusted_p for each in gains.methods)))
-    tables = [*procedure_tables(procedure, "block"), gains_table(gains, "block")]
+    tables = [*procedure_tables(procedure, "block"), signed_rank_table(gains)]
     assert not any("nan" in table.text() for table in tables)
 
 

@@ -1,92 +1,138 @@
-"""A paragraph for a paper's methods section, from what the study really did."""
+"""The text for a paper's methods section, from what the study really did. It holds enough to repeat the study."""
 
-from importlib.metadata import version
+from itertools import groupby
 
-from vinebench.reporting.glossary import METHOD_MEANINGS, METRIC_NAMES
-from vinebench.reporting.tables.speed import hardware_name
-from vinebench.reporting.tables.trials import selection_split
+from vinebench.data.dataset import Sample
+from vinebench.reporting.gain_sentences import in_a_sentence
+from vinebench.reporting.training_text import all_listed, training_paragraphs
 from vinebench.scoring.analysis import Analysis
+from vinebench.scoring.metrics import METRICS
+from vinebench.stats.blocks import LEAST_CORRELATION, MIN_BLOCKS
 from vinebench.stats.grid import ALPHA
-from vinebench.study.methods import PLAIN
-from vinebench.text import counted, listed
+from vinebench.study.methods import METHODS, PLAIN
+from vinebench.text import counted
+
+_MOST_NAMED_RUNS = 12
 
 
 def methods_paragraph(analysis: Analysis) -> str:
-    results, study, data = analysis.results, analysis.study, analysis.results.dataset
-    metric = METRIC_NAMES[study.select_by]
-    paper = study.selected_on_test
-    images = (
-        f"{len(data.train) + paper * len(data.val + data.buffer)} training, "
-        f"{'' if paper else f'{len(data.val)} validation, '}"
-        f"{len(data.test)} test and {len(data.unlabeled) + paper * len(data.withheld)} unlabelled images"
-    )
-    done = [trial for trial in results.trials if trial.status == "done"]
-    sentences = [
-        f"With vinebench {version('vinebench')} we compared {counted(len(analysis.models), 'model')} "
-        f"({_all(analysis.models)}) on the {data.name} dataset, which has {len(data.classes)} classes and {images}.",
-        f"Each was trained on the {_all(analysis.labelsets)} labels with {counted(len(study.seeds), 'seed')} and "
-        f"{counted(len(analysis.methods), 'method')}: "
-        f"{'; '.join(f'{method} {METHOD_MEANINGS.get(method, str())}'.strip() for method in analysis.methods)}.",
-        *(
-            f"On the {labelset} labels, only {PLAIN} was run."
-            for labelset in analysis.labelsets
-            if analysis.grid(labelset, study.select_by).methods == (PLAIN,) != analysis.methods
-        ),
-        *_training(analysis),
-        f"Teachers and the recommended model were chosen by {metric} on {selection_split(results)}.",
-        "Scores were taken at the masks' full resolution. Mean segmentation accuracy (MSA) is a class's recall, "
-        "averaged over the images that hold the class and then over classes; the other metrics pool all pixels.",
+    """Returns the text, with an empty line between its paragraphs: data, design, training, scores and tests."""
+    results = analysis.results
+    paragraphs = [
+        _data(analysis),
+        _design(analysis),
+        *training_paragraphs(results),
+        _scores(analysis) + _tests(analysis),
     ]
-    if any(analysis.gains(labelset, study.select_by) for labelset in analysis.labelsets):
-        sentences.append(
-            f"Each method was compared with {PLAIN} in test {metric} by a two-sided Wilcoxon signed-rank test over "
-            "models, with seeds averaged and Holm's correction."
-        )
-    if any(analysis.rivals(labelset, study.select_by) for labelset in analysis.labelsets):
-        sentences.append(
-            "Each other model's best trial was compared with the recommended one by a paired jackknife t-interval over "
-            "blocks of neighbouring test frames, widened for correlation between adjacent blocks, with Bonferroni's "
-            "correction."
-        )
-    if analysis.questions > 1:
-        sentences.append(
-            f"These {analysis.questions} families of tests shared a significance level of {ALPHA} equally."
-        )
-    elif analysis.questions:
-        sentences.append(f"The significance level was {ALPHA}.")
-    if len(done) < len(results.trials):
+    done = sum(trial.status == "done" for trial in results.trials)
+    if done < len(results.trials):
         failed = sum(trial.status == "failed" for trial in results.trials)
-        sentences.append(f"Of {counted(len(results.trials), 'trial')}, {len(done):,} finished and {failed:,} failed.")
-    return " ".join([*sentences, *results.caveats])
+        paragraphs.append([f"Of {counted(len(results.trials), 'trial')}, {done:,} finished and {failed:,} failed."])
+    return "\n\n".join(" ".join(sentences) for sentences in [*paragraphs, results.caveats] if sentences)
 
 
-def _training(analysis: Analysis) -> list[str]:
-    study = analysis.study
-    records = [trial.train for trial in analysis.results.trials if trial.train and trial.train.curve]
-    if not records:
-        return []
-    recipes = [study.recipe_of(model) for model in study.models]
-    views = sorted({f"{recipe.crop}-pixel crops" if recipe.crop else "whole frames" for recipe in recipes})
-    losses = sorted({"cross-entropy plus Dice loss" if recipe.dice_weight else "cross-entropy" for recipe in recipes})
-    pretrained = sum(record.pretrained is not None for record in {record.model: record for record in records}.values())
-    return [
-        f"Training ran for {_span([record.curve[-1].step for record in records])} AdamW steps on batches of "
-        f"{_span([recipe.batch_size for recipe in recipes])} ({' or '.join(views)}), with a peak learning rate of "
-        f"{_span([record.lr for record in records])} and {' or '.join(losses)}, on "
-        f"{_all(sorted({hardware_name(record.hardware) for record in records}))}, and kept the checkpoint that was "
-        f"best on {selection_split(analysis.results)}.",
-        *(
-            f"A further {share:.0%} of all steps refitted it on the training and validation images together."
-            for share in sorted({recipe.refit for recipe in recipes} - {0})
-        ),
-        f"The encoders of {counted(pretrained, 'model')} started from pretrained weights.",
+def _data(analysis: Analysis) -> list[str]:
+    results, data = analysis.results, analysis.results.dataset
+    sentences = [
+        f"We used the {data.name} dataset, which has {len(data.classes)} classes ({all_listed(data.class_names)}).",
+        data.credit,
     ]
+    for labelset, trial in {trial.slot.labelset: trial for trial in results.trials}.items():
+        images = results.partition(trial)
+        held_out = (
+            {"test": images.test}
+            if analysis.study.selected_on_test
+            else {"validation": images.val, "test": images.test}
+        )
+        counts = [f"{len(samples)} {split}" for split, samples in {"training": images.train, **held_out}.items()]
+        where = f"With the {labelset} labels there" if len(data.labelsets) > 1 else "There"
+        sentences.append(f"{where} were {', '.join(counts)} and {len(images.pool)} unlabelled images.")
+        sentences += (_named_images(split, samples) for split, samples in held_out.items())
+    if data.withheld and not analysis.study.selected_on_test:
+        sentences.append(
+            f"We left out {counted(len(data.withheld), 'further unlabelled image')}, as copies or neighbours of "
+            "validation or test images."
+        )
+    return list(dict.fromkeys(filter(None, sentences)))
 
 
-def _all(names: tuple[str, ...] | list[str]) -> str:
-    return listed(names, most=len(names))
+def _named_images(split: str, samples: list[Sample]) -> str:
+    """Returns a sentence that names the images of a split, or nothing if that would be a long list."""
+    runs = [[sample.name for sample in run] for _, run in groupby(samples, key=lambda sample: sample.run)]
+    spans = [run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs]
+    return f"The {split} images were {all_listed(spans)}." if 0 < len(spans) <= _MOST_NAMED_RUNS else ""
 
 
-def _span(values: list[int] | list[float]) -> str:
-    low, high = (f"{value:,}" if isinstance(value, int) else f"{value:.2g}" for value in (min(values), max(values)))
-    return low if low == high else f"{low} to {high}"
+def _design(analysis: Analysis) -> list[str]:
+    study = analysis.study
+    methods = (f"{name} {METHODS[name].meaning}" if name in METHODS else name for name in analysis.methods)
+    sentences = [
+        f"We compared {counted(len(analysis.models), 'model')} ({all_listed(analysis.models)}), with "
+        f"{counted(len(study.seeds), 'seed')} ({all_listed([str(seed) for seed in study.seeds])}) and "
+        f"{counted(len(analysis.methods), 'method')}: {'; '.join(methods)}."
+    ]
+    if study.teachers:
+        sentences.append(f"As teachers, {all_listed(study.teachers)} trained with {PLAIN} only.")
+    if any(trial.labels for trial in analysis.results.trials):
+        sentences.append("A student's teachers had the same labels and seed, and gave it one class for each pixel.")
+    sentences += (
+        f"On the {labelset} labels, only {PLAIN} was run."
+        for labelset in analysis.labelsets
+        if analysis.grid(labelset, study.select_by).methods == (PLAIN,) != analysis.methods
+    )
+    choice = f"{in_a_sentence(study.select_by)} on the {study.selection_split} images"
+    if study.folds:
+        sentences.append(
+            f"The training and validation images were also cut into {study.folds} folds, which kept groups and "
+            "neighbouring frames together. Each trial was repeated for each fold, with that fold's own teachers. "
+            f"Checkpoints were chosen by {choice}, and the recommended model by the folds' pooled held-out scores. "
+            "Test scores are those of the trials on the original split."
+        )
+    else:
+        sentences.append(f"Checkpoints, teachers and the recommended model were chosen by {choice}.")
+    if study.labels:
+        sentences.append(
+            f"The trials were repeated on nested subsets of {all_listed([str(count) for count in study.labels])} "
+            "training labels, drawn for each seed, with the other training images added to the unlabelled ones. Label "
+            "curves were interpolated linearly in the logarithm of the number of labels, and never extrapolated."
+        )
+    return sentences
+
+
+def _scores(analysis: Analysis) -> list[str]:
+    metrics = [METRICS[name] for name in dict.fromkeys((analysis.study.select_by, "miou", "msa"))]
+    return ["Scores were taken at the masks' full resolution.", *(f"{m.title}: {m.meaning}" for m in metrics)]
+
+
+def _tests(analysis: Analysis) -> list[str]:
+    metric = analysis.study.select_by
+    found = [each for labelset in analysis.labelsets if (each := analysis.comparisons(labelset, metric))]
+    found = [each for each in found if each.blocks >= MIN_BLOCKS]
+    if not found or not analysis.questions:
+        return []
+    asked = {
+        "each other model, with its best method, against the recommended one": any(each.models for each in found),
+        f"each method against {PLAIN} for each model": any(each.gains for each in found),
+        "each method's mean gain across the models": any(each.mean_gains for each in found),
+        "the points of the label curves": bool(analysis.study.labels),
+    }
+    blocks = " or ".join(map(str, sorted({each.blocks for each in found})))
+    sentences = [
+        f"Differences in test {in_a_sentence(metric)} were tested with two-sided t-intervals: "
+        f"{'; '.join(question for question, was_asked in asked.items() if was_asked)}.",
+        f"The variance over test images came from a paired jackknife over {blocks} blocks of images, widened for a "
+        f"correlation of at least {LEAST_CORRELATION} between neighbouring frames.",
+    ]
+    if len(analysis.study.seeds) > 1:
+        sentences.append(
+            "The variance of both means over seeds was added to it, with Satterthwaite's degrees of freedom, taken at "
+            "the upper 90% limit of that variance if they were fewer there."
+        )
+    else:
+        sentences.append("With one seed, the intervals describe these trained networks only.")
+    level = f"{analysis.questions} families of comparisons shared a significance level of {ALPHA} equally"
+    level = f"The {level}" if analysis.questions > 1 else f"The significance level was {ALPHA}"
+    sentences.append(f"{level}, with Bonferroni's correction within a family.")
+    if any(len({gain.model for gain in each.gains}) > 1 for each in found):
+        sentences.append("Of the level for the models' gains, half went to the model that ranked first.")
+    return sentences

@@ -1,6 +1,7 @@
 """What the dashboard's pages and the report's sections show, in reading order."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from html import escape
@@ -10,21 +11,33 @@ import numpy as np
 
 from vinebench.data.dataset import Dataset
 from vinebench.reporting import charts
-from vinebench.reporting.glossary import METHOD_MEANINGS, METRIC_MEANINGS, METRIC_NAMES
+from vinebench.reporting.gain_sentences import why_no_gains
+from vinebench.reporting.glossary import of_labelset
 from vinebench.reporting.table import Table
 from vinebench.reporting.tables import ranking as ranking_tables
 from vinebench.reporting.tables import scores as score_tables
 from vinebench.reporting.tables import speed
 from vinebench.reporting.tables.trials import trial_table
-from vinebench.reporting.verdict import choice, findings
+from vinebench.reporting.verdict import labelset_verdict
 from vinebench.scoring.analysis import Analysis
-from vinebench.scoring.metrics import Metric
+from vinebench.scoring.metrics import METRICS, Metric
+from vinebench.scoring.model_comparison import best_of_each_model
 from vinebench.scoring.results import Results
+from vinebench.stats.comparisons import Comparisons
+from vinebench.stats.differences import Difference
 from vinebench.stats.gains import paired_gains
-from vinebench.study.methods import PLAIN
+from vinebench.study.methods import METHODS, PLAIN
 from vinebench.text import Cell, counted
 
 STYLE = (files("vinebench.reporting") / "style.css").read_text(encoding="utf-8")
+_LONGEST_STEM = 160
+"""In bytes. File systems allow 255."""
+_MOST_INTERVALS = 30
+_MOST_LABEL_CHARTS = 6
+_PAPER_PROCEDURE = (
+    "What follows is the vineyard paper's procedure, for comparison with it. It takes the models as independent, "
+    "though they share teachers and test images, so it finds differences too easily. The verdict does not rest on it."
+)
 
 
 @dataclass(frozen=True)
@@ -48,7 +61,7 @@ Part = Table | Figure | Sentences
 
 
 def presentable(parts: Iterable[Part], results: Results) -> list[Part]:
-    """Without the empty ones, and with the study's caveats on every table."""
+    """Returns the parts that are not empty, with the study's caveats on every table."""
     caveats = results.caveats
     return [
         replace(part, caveats=caveats) if isinstance(part, Table) else part
@@ -60,18 +73,25 @@ def presentable(parts: Iterable[Part], results: Results) -> list[Part]:
 
 
 def file_stem(title: str) -> str:
-    return "-".join(re.findall("[a-z0-9]+", title.lower().replace("'", "")))[:80]
+    """Returns a file name for a table or figure: the words of its title, in any script, joined by hyphens."""
+    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFC", title).lower().replace("'", ""))
+    return "-".join(words).encode()[:_LONGEST_STEM].decode(errors="ignore")
 
 
 def verdict(analysis: Analysis, labelset: str) -> Sentences:
-    return Sentences([choice(analysis, labelset), *findings(analysis, labelset, analysis.study.select_by)], "verdict")
+    return Sentences(labelset_verdict(analysis, labelset), "verdict")
 
 
 def leaders(analysis: Analysis, labelset: str, most: int) -> Table:
     table = trial_table(analysis.results, labelset, wide=False)
     cut = f"The first {most} of {len(table.rows):,} trials. " if len(table.rows) > most else ""
-    note = f"{cut}{table.note} The last three columns are test scores, in percent."
-    return replace(table, title=f"The leading trials: {labelset} labels", rows=table.rows[:most], note=note)
+    note = f"{cut}{table.note}"
+    return replace(
+        table,
+        title=of_labelset("The leading trials", labelset, analysis.results.dataset.labelsets),
+        rows=table.rows[:most],
+        note=note,
+    )
 
 
 def problems(results: Results) -> list[Part]:
@@ -88,50 +108,105 @@ def problems(results: Results) -> list[Part]:
 
 
 def meanings(metrics: Iterable[Metric], methods: Iterable[str] = ()) -> Sentences:
-    lines = [f"{METRIC_NAMES[metric]}: {METRIC_MEANINGS[metric]}" for metric in metrics]
-    return Sentences(lines + [f"{m} {METHOD_MEANINGS[m]}." for m in methods if m in METHOD_MEANINGS], "note")
+    """Returns a sentence that explains each of these metrics and methods."""
+    lines = [f"{METRICS[metric].title}: {METRICS[metric].meaning}" for metric in metrics]
+    return Sentences(lines + [f"{name} {METHODS[name].meaning}." for name in methods if name in METHODS], "note")
 
 
 def ranking(analysis: Analysis, labelset: str, metric: Metric) -> list[Part]:
-    name = METRIC_NAMES[metric]
-    parts: list[Table | Figure] = []
-    if gains := analysis.gains(labelset, metric):
-        chart = charts.gains(paired_gains(analysis.grid(labelset, metric), PLAIN), name)
-        parts += [
-            Figure(f"Gain over {PLAIN}", chart, "A dot is a model, with its seeds averaged. The bar is the median."),
-            ranking_tables.gains_table(gains, "model"),
-            score_tables.class_gains(analysis, labelset, metric),
-        ]
+    """Returns the comparisons behind the verdict, and then the paper's procedure."""
+    comparisons = analysis.comparisons(labelset, metric)
+    if not comparisons:
+        return [Sentences(["There is nothing to compare until a trial has finished."])]
+    name, chosen = METRICS[metric].title, analysis.ranked(labelset)[0].slot
+    parts: list[Part] = []
+    if comparisons.models:
+        rows = [(each.model, each) for each in comparisons.models]
+        note = f"A model whose interval crosses zero cannot be told from {chosen.model}."
+        parts.append(_intervals("Distance from the chosen model", rows, f"Test {name} less the chosen model's", note))
+        parts.append(ranking_tables.models_table(comparisons, f"{chosen.model} ({chosen.method})"))
+    if comparisons.gains:
+        parts += _gains(analysis, labelset, metric, comparisons)
+    else:
+        parts.append(Sentences([f"No methods are compared. {why_no_gains(analysis, chosen)}"], "note"))
     if procedure := analysis.procedure(labelset, metric):
         note = (
             f"A bar joins methods whose mean ranks, over {counted(procedure.blocks, 'model')}, lie within Nemenyi's "
             f"critical difference of {procedure.critical_difference:.2f}."
         )
-        parts.append(Figure("Critical-difference diagram", charts.critical_difference(procedure), note))
-        parts += ranking_tables.procedure_tables(procedure, "model")
-    if rivals := analysis.rivals(labelset, metric):
-        note = f"A model whose interval crosses zero cannot be told from {rivals.chosen.model}."
-        parts.append(Figure("Distance from the chosen model", charts.rivals(rivals, name), note))
-        parts.append(ranking_tables.rivals_table(rivals))
-    if not parts:
-        return [Sentences(["There is nothing to compare until a second model or method has finished."])]
-    return [replace(part, title=f"{part.title} ({name}, {labelset})") for part in parts]
+        parts += [
+            Sentences([_PAPER_PROCEDURE], "note"),
+            Figure("Critical-difference diagram", charts.critical_difference(procedure), note),
+            *ranking_tables.procedure_tables(procedure, "model"),
+        ]
+    return _titled(parts, name, analysis, labelset)
+
+
+def label_curves(analysis: Analysis, labelset: str, metric: Metric | None = None) -> list[Part]:
+    """Returns score against the number of labels. It is empty for a study without `labels`."""
+    metric = metric or analysis.study.select_by
+    curves, comparisons = analysis.label_curves(labelset, metric), analysis.comparisons(labelset, metric)
+    if not curves or not comparisons:
+        return []
+    name = METRICS[metric].title
+    parts: list[Part] = []
+    for model in list(dict.fromkeys(point.model for point in curves.points))[:_MOST_LABEL_CHARTS]:
+        own = sorted((p for p in curves.points if p.model == model), key=lambda p: (p.method != PLAIN, p.method))
+        points = [(p.method, p.labels, p.mean, min(p.scores), max(p.scores)) for p in own]
+        note = "Lines join the measured points, and end where they do."
+        note += " A band spans the lowest and the highest seed." * any(len(point.scores) > 1 for point in own)
+        parts.append(Figure(f"Score against labels: {model}", charts.label_curve(points, f"Test {name}"), note))
+    parts += [ranking_tables.label_points_table(curves), ranking_tables.label_worth_table(curves, comparisons)]
+    return _titled(parts, name, analysis, labelset)
+
+
+def _gains(analysis: Analysis, labelset: str, metric: Metric, comparisons: Comparisons) -> list[Part]:
+    name = METRICS[metric].title
+    places = {trial.slot.model: place for place, trial in enumerate(best_of_each_model(analysis.ranked(labelset)))}
+    gains = sorted(comparisons.gains, key=lambda each: (places[each.model], analysis.methods.index(each.method)))
+    rows = [(f"{each.model}, {each.method}", each) for each in gains]
+    note = f"A method helped where its whole interval lies above zero. {PLAIN} uses no unlabelled images."
+    parts: list[Part] = [
+        _intervals("What each model gained from each method", rows, f"Gain in test {name} over {PLAIN}", note),
+        ranking_tables.gains_table(comparisons, gains),
+    ]
+    if comparisons.mean_gains:
+        chart = charts.gains(paired_gains(analysis.grid(labelset, metric), PLAIN), name)
+        note = "A dot is a model, with its seeds averaged. The bar is the median."
+        parts += [Figure(f"Gain over {PLAIN}", chart, note), ranking_tables.mean_gains_table(comparisons)]
+    return [*parts, score_tables.class_gains(analysis, labelset, metric)]
+
+
+def _intervals(title: str, rows: Sequence[tuple[str, Difference]], axis: str, note: str) -> Figure:
+    drawn = []
+    for name, each in rows[:_MOST_INTERVALS]:
+        low, high = each.interval or (None, None)
+        drawn.append((name, each.difference, low, high, each.outcome))
+    note += f" Drawn: the first {len(drawn)} of the table's {len(rows):,} rows." * (len(drawn) < len(rows))
+    return Figure(title, charts.intervals(drawn, f"{axis}, in points"), note)
+
+
+def _titled(parts: Iterable[Part], detail: str, analysis: Analysis, labelset: str) -> list[Part]:
+    """Adds a detail, such as the metric, and the label set to the titles, which also name the downloaded files."""
+    suffix = of_labelset(f" ({detail})", labelset, analysis.results.dataset.labelsets)
+    return [part if isinstance(part, Sentences) else replace(part, title=part.title + suffix) for part in parts]
 
 
 def trade_off(analysis: Analysis, labelset: str, platform: str) -> list[Part]:
     points = speed.trade_offs(analysis, labelset, platform)
-    metric = METRIC_NAMES[analysis.study.select_by]
+    metric = METRICS[analysis.study.select_by].title
     score = f"{'Selection' if analysis.study.selected_on_test else 'Validation'} {metric}"
-    note = f"Each model's best trial, timed with {platform}. No model is both faster and better than one on the front."
-    return [
-        Figure(f"Score against time: {labelset} labels", charts.front(points, score), note),
+    note = f"Each model's best trial. No model is both faster and better than one on the front. {speed.FRONT_NOTE}"
+    parts: list[Part] = [
+        Figure("Score against time", charts.front(points, score), note),
         Table(
-            f"The Pareto front: {labelset} labels",
-            ["Model", "Method", "Median ms", score, f"Test {metric}"],
+            "The Pareto front",
+            ["Model", "Method", "Median ms per image", score, f"Test {metric}"],
             [point[:-1] for point in points if point.on_front],
-            f"Timed with {platform}.",
+            speed.FRONT_NOTE,
         ),
     ]
+    return _titled(parts, platform, analysis, labelset)
 
 
 def inference_times(results: Results) -> list[Part]:
@@ -169,7 +244,7 @@ def dataset(data: Dataset) -> list[Part]:
         Sentences([f"The {data.name} dataset has {len(data.classes)} classes. {data.credit}".strip()]),
         Table(
             "Splits",
-            ["Split", "Images", "Runs of neighbouring frames", *(f"With {name} labels" for name in data.labelsets)],
+            ["Split", "Images", "Separate scenes", *(f"With {name} labels" for name in data.labelsets)],
             [
                 [
                     *(split, len(samples), len({sample.run for sample in samples})),
@@ -178,10 +253,9 @@ def dataset(data: Dataset) -> list[Part]:
                 for split, samples in splits.items()
                 if samples
             ],
-            "Buffer (labelled) and withheld (unlabelled) images are too close to validation or test frames to train "
-            "on. Only the paper's protocol uses them."
-            if data.buffer or data.withheld
-            else "",
+            "Neighbouring frames, or the images of one group, count as one scene."
+            + " Buffer (labelled) and withheld (unlabelled) images are too close to validation or test images to train "
+            "on. Only the paper's protocol uses them." * bool(data.buffer or data.withheld),
         ),
         Figure("Class shares", charts.bars(bars, "Share of the labelled pixels, in percent")),
         Table(

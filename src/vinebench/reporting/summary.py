@@ -5,10 +5,10 @@ from typing import Any
 from vinebench.reporting.tables.trials import recommended, trials_json
 from vinebench.reporting.verdict import verdict
 from vinebench.scoring.analysis import Analysis
+from vinebench.scoring.label_curves import LabelCurves
 from vinebench.scoring.metrics import Metric
-from vinebench.scoring.model_comparison import ModelComparison
 from vinebench.scoring.results import Results
-from vinebench.stats.gains import Gains
+from vinebench.stats.comparisons import Comparisons
 from vinebench.stats.procedure import Procedure
 from vinebench.store.ledger import Ledger
 from vinebench.store.records import Document
@@ -20,8 +20,8 @@ class LabelsetSummary(Value):
 
     recommended: str | None
     """The trial's id."""
-    methods: Gains | None
-    models: ModelComparison | None
+    comparisons: Comparisons | None
+    label_curves: LabelCurves | None
     paper_procedure: Procedure | None
 
 
@@ -37,12 +37,13 @@ class Summary(Document):
 
 
 def summarise(analysis: Analysis) -> Summary:
+    """Returns what `summary.json` holds."""
     results, metric = analysis.results, analysis.study.select_by
     labelsets = {
         labelset: LabelsetSummary(
             recommended=trial.id if (trial := recommended(results, labelset)) else None,
-            methods=analysis.gains(labelset, metric),
-            models=analysis.rivals(labelset, metric),
+            comparisons=analysis.comparisons(labelset, metric),
+            label_curves=analysis.label_curves(labelset, metric),
             paper_procedure=analysis.procedure(labelset, metric),
         )
         for labelset in analysis.labelsets

@@ -2,13 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from vinebench.errors import UserError
-from vinebench.scoring import spreadsheet
+from vinebench.scoring import spreadsheet, summary_rows
 from vinebench.stats.grid import Grid
 from vinebench.text import listed
 
@@ -20,20 +19,13 @@ _ROW_NUMBER = re.compile(r"|#|no\.?|nr\.?|id|index|row|unnamed: \d+", re.IGNOREC
 _BLOCK = re.compile(
     r"(block|data ?set|model|fold|split|subject|image|task|problem|year|site)s?([ _]id)?", re.IGNORECASE
 )
-_SUMMARY = re.compile(
-    r"((grand|total|overall|average|avg|mean|median|sum|std|stdev|sd|dev|standard|deviation|min|max|ranks?|wins|score"
-    r"|accuracy)[ .:_]*)+",
-    re.IGNORECASE,
-)
-_FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
-    **dict.fromkeys(("avg", "average", "mean"), np.mean),
-    **{"median": np.median, "sum": np.sum, "min": np.min, "max": np.max},
-}
 
 
-def read_grid(path: Path, decimal: spreadsheet.DecimalMark | None, higher_is_better: bool) -> tuple[Grid, list[str]]:
-    """The scores, and notes on how the file was read."""
-    rows = spreadsheet.read_rows(path)
+def read_grid(
+    path: Path, decimal: spreadsheet.DecimalMark | None, higher_is_better: bool, encoding: str | None = None
+) -> tuple[Grid, list[str]]:
+    """Returns the scores, and notes on how the file was read."""
+    rows = spreadsheet.read_rows(path, encoding)
     try:
         return _grid(rows, decimal, higher_is_better)
     except UserError as error:
@@ -44,15 +36,21 @@ def _grid(rows: dict[int, list[str]], decimal: spreadsheet.DecimalMark | None, h
     heading, body = _heading_and_body(rows)
     labels, methods = _columns(heading, body)
     _check_names([heading[column] for column in methods])
-    summaries = {line: row[c] for line, row in body.items() for c in labels if _is_summary(row[c])}
-    body = {line: row for line, row in body.items() if line not in summaries}
+    names = {line: _last_name(row, labels) for line, row in body.items()}
+    totals = [line for line in body if summary_rows.is_total(names[line])]
+    body = {line: row for line, row in body.items() if line not in totals}
     cells = {(line, c): row[c] for line, row in body.items() for c in methods if not spreadsheet.is_missing(row[c])}
     values = spreadsheet.numbers(cells, decimal)
-    derived = _derived({heading[c]: [values.get((line, c), np.nan) for line in body] for c in methods})
-    methods = [column for column in methods if heading[column] not in derived]
+
+    by_row = {line: [values.get((line, column), np.nan) for column in methods] for line in body}
+    totals += summary_rows.derived(by_row, names, "row")
+    body = {line: row for line, row in body.items() if line not in totals}
+    by_column = {column: [values.get((line, column), np.nan) for line in body] for column in methods}
+    derived = summary_rows.derived(by_column, dict(enumerate(heading)), "column")
+    methods = [column for column in methods if column not in derived]
     notes = []
-    if summaries or derived:
-        notes.append(f"Left out as summaries of the other scores: {listed([*summaries.values(), *derived])}.")
+    if left_out := [*(names[line] for line in sorted(totals)), *(heading[column] for column in derived)]:
+        notes.append(f"Left out as summaries of the other scores: {listed(left_out)}.")
 
     unnamed = (_REPEAT, _ROW_NUMBER)
     naming = [c for c in labels if not (_is_numeric(body, c) and any(p.fullmatch(heading[c]) for p in unnamed))]
@@ -64,7 +62,7 @@ def _grid(rows: dict[int, list[str]], decimal: spreadsheet.DecimalMark | None, h
         notes.append(f"Rows of one name are repeats, and are averaged: {listed(repeated)}.")
     shape = (len(blocks), len(methods), max(map(len, blocks.values()), default=1))
     if np.prod(shape) > spreadsheet.MAX_BYTES:
-        raise UserError("A few names fill thousands of rows, and thousands fill one. Give each block its own name.")
+        raise UserError("The table is too large, as some names repeat in thousands of rows. Average those rows first.")
     scores = np.full(shape, np.nan)
     for index, repeats in enumerate(blocks.values()):
         scores[index, :, : len(repeats)] = np.transpose(repeats)
@@ -72,7 +70,7 @@ def _grid(rows: dict[int, list[str]], decimal: spreadsheet.DecimalMark | None, h
 
 
 def _heading_and_body(rows: dict[int, list[str]]) -> tuple[list[str], dict[int, list[str]]]:
-    """The heading is the last row of words above the first row of scores. Titles above it are dropped."""
+    """Returns the heading, which is the last row of words above the scores, and the rows below it."""
     counts = {line: sum(map(spreadsheet.is_number, row)) for line, row in rows.items()}
     columns = Counter(c for row in rows.values() for c, cell in enumerate(row) if spreadsheet.is_number(cell))
     if len(columns) < 2:
@@ -90,7 +88,7 @@ def _heading_and_body(rows: dict[int, list[str]]) -> tuple[list[str], dict[int, 
 
 
 def _columns(heading: list[str], body: dict[int, list[str]]) -> tuple[list[int], list[int]]:
-    """The columns that name the blocks, and those that hold scores. Text to the right of the scores is a remark."""
+    """Returns the columns that name the blocks, and those that hold scores. Text right of the scores is ignored."""
     labels: list[int] = []
     methods: list[int] = []
     for column, name in enumerate(heading):
@@ -118,31 +116,14 @@ def _columns(heading: list[str], body: dict[int, list[str]]) -> tuple[list[int],
     return labels, methods
 
 
+def _last_name(row: list[str], columns: list[int]) -> str:
+    """Returns the last of these cells that holds words: of `unet, mean`, that is `mean`."""
+    return next((row[c] for c in reversed(columns) if row[c] and not spreadsheet.is_number(row[c])), "")
+
+
 def _is_numeric(body: dict[int, list[str]], column: int) -> bool:
     cells = [row[column] for row in body.values() if not spreadsheet.is_missing(row[column])]
     return 2 * sum(map(spreadsheet.is_number, cells)) > len(cells)
-
-
-def _is_summary(name: str) -> bool:
-    return bool(_SUMMARY.fullmatch(name[:40])) and name.casefold() not in ("score", "accuracy")
-
-
-def _derived(columns: dict[str, list[float]]) -> list[str]:
-    """The columns that sum up the others. `avg` or `max` may as well be a method, so there the numbers decide."""
-    named = [name for name in columns if _is_summary(name)]
-    others = [values for name, values in columns.items() if name not in named]
-
-    def follows(name: str) -> bool:
-        if not (function := _FUNCTIONS.get(name.casefold())):
-            return True
-        return not np.any(np.abs(function(others, axis=0) - columns[name]) > _rounding(columns[name]))
-
-    return list(filter(follows, named)) if len(others) > 1 else []
-
-
-def _rounding(values: list[float]) -> float:
-    """One unit of the last decimal that these were written with."""
-    return next((10.0**-n for n in range(9) if np.array_equal(np.round(values, n), values, equal_nan=True)), 1e-8)
 
 
 def _check_names(names: list[str]) -> None:

@@ -1,6 +1,5 @@
 """The cells of a CSV file as spreadsheets save it: any delimiter, either decimal mark."""
 
-import csv
 import io
 import math
 import re
@@ -9,14 +8,18 @@ from pathlib import Path
 from typing import Literal
 
 import charset_normalizer
+import pandas as pd
 
 from vinebench.errors import UserError
 
 MAX_BYTES = 5_000_000
+MAX_COLUMNS = 2000
 DecimalMark = Literal["point", "comma"]
 Place = tuple[int, int]
 """A cell's line, counted from 1, and its column."""
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1250", "cp1252"]
+"""Nothing in a file tells the last two apart. They agree on ±, é and ü, and not on the byte that is ř or ø."""
 _NUMBER = r"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d{{1,2}})?"
 _PATTERNS: dict[DecimalMark, re.Pattern[str]] = {
     "point": re.compile(_NUMBER.format(mark=".", group=",")),
@@ -27,8 +30,8 @@ _DECORATION = re.compile(r" ?(?:%|\*|†|(?:±|\+/?-) ?[\d.,]+|\([\d.,±]+\))")
 _MISSING = frozenset({"", "-", "--", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none", "failed"})
 
 
-def read_rows(path: Path) -> dict[int, list[str]]:
-    """The rows that are not empty, by line, and all of one length."""
+def read_rows(path: Path, encoding: str | None = None) -> dict[int, list[str]]:
+    """Returns the rows that are not empty, by line, and all of one length."""
     try:
         with path.open("rb") as stream:
             data = stream.read(MAX_BYTES + 1)
@@ -36,13 +39,14 @@ def read_rows(path: Path) -> dict[int, list[str]]:
         raise UserError(f"Cannot read {path}: {error.strerror}. Give a CSV file.") from error
     if len(data) > MAX_BYTES:
         raise UserError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB. Keep the scores alone.")
-    text = charset_normalizer.from_bytes(data, threshold=1.0, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None or "\0" in str(text):
-        raise UserError(f"{path} is not a text file. Save the sheet as CSV UTF-8.")
-    try:
-        return max((_split(str(text), delimiter) for delimiter in "\t;,|"), key=_count_numbers)
-    except csv.Error as error:
-        raise UserError(f"{path} is not a CSV file ({error}). Save the sheet as CSV UTF-8.") from error
+    text = _text(path, data, encoding)
+    tables = [rows for delimiter in "\t;,|" if (rows := _split(text, delimiter)) is not None]
+    if not tables:
+        raise UserError(
+            f"{path} is not a CSV file: a quotation mark is not closed, or its rows differ widely in length. "
+            "Save the sheet as CSV UTF-8."
+        )
+    return max(tables, key=_count_numbers)
 
 
 def is_missing(cell: str) -> bool:
@@ -55,7 +59,7 @@ def is_number(cell: str) -> bool:
 
 
 def numbers(cells: Mapping[Place, str], decimal: DecimalMark | None) -> dict[Place, float]:
-    """The cells' values, under the one decimal mark that reads them all."""
+    """Returns the cells' values, under the one decimal mark that reads them all."""
 
     def fault(place: Place, problem: str) -> UserError:
         return UserError(f"Line {place[0]}, column {place[1] + 1}: '{cells[place]}' {problem}")
@@ -80,17 +84,42 @@ def numbers(cells: Mapping[Place, str], decimal: DecimalMark | None) -> dict[Pla
     return values
 
 
-def _split(text: str, delimiter: str) -> dict[int, list[str]]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    rows = {line: [" ".join(cell.split()) for cell in row] for line, row in enumerate(reader, start=1)}
-    width = max((index + 1 for row in rows.values() for index, cell in enumerate(row) if cell), default=0)
-    if len(rows) * width > MAX_BYTES:
-        raise csv.Error("its rows differ widely in length")
-    return {line: (row + [""] * width)[:width] for line, row in rows.items() if any(row)}
+def _text(path: Path, data: bytes, encoding: str | None) -> str:
+    readings = charset_normalizer.from_bytes(data, threshold=1.0, cp_isolation=[encoding] if encoding else _ENCODINGS)
+    if len(readings) != 1 and encoding:
+        raise UserError(f"{path} cannot be read as '{encoding}'. Check that name, or save the sheet as CSV UTF-8.")
+    if len(readings) != 1 or "\0" in str(readings[0]):
+        raise UserError(
+            f"{path} is not a text file, or its encoding is unclear. Save the sheet as CSV UTF-8, or name the "
+            "encoding: --encoding cp1252 for Western Europe, cp1250 for Central Europe."
+        )
+    return str(readings[0])
+
+
+def _split(text: str, delimiter: str) -> dict[int, list[str]] | None:
+    """Returns the rows as this delimiter parts them, or None if it makes no table."""
+    lines = [line.rstrip(delimiter) for line in io.StringIO(text, newline=None).read().split("\n")]
+    width = max(line.count(delimiter) for line in lines) + 1
+    if len(lines) * width > MAX_BYTES or width > MAX_COLUMNS:
+        return None
+    try:
+        frame = pd.read_csv(
+            io.StringIO("\n".join([delimiter * width, *lines])),  # The first line tells pandas the width.
+            sep=delimiter,
+            header=None,
+            dtype=str,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except pd.errors.ParserError:
+        return None
+    rows = ([" ".join(cell.split()) for cell in row] for row in frame.to_numpy().tolist())
+    return {line: row for line, row in enumerate(rows) if any(row)}
 
 
 def _count_numbers(rows: dict[int, list[str]]) -> int:
-    """Of the first rows. A row that splits wrongly at decimal commas has more cells than the heading."""
+    """Counts the numbers in the first rows, up to the heading's width: splitting at decimal commas makes too many."""
     first = list(rows.values())[:200]
     named = max((sum(not is_missing(cell) and not is_number(cell) for cell in row) for row in first), default=0)
     return sum(min(named + 1, sum(map(is_number, row))) for row in first)

@@ -1,15 +1,19 @@
-"""Each method against a baseline: a two-sided Wilcoxon signed-rank test over blocks, with Holm's correction."""
+"""Each method against a baseline: a two-sided Wilcoxon signed-rank test over blocks, with Holm's correction.
+
+It takes the blocks as independent, as datasets are. A study's models are not, so its verdict uses `comparisons`.
+"""
 
 import math
 from typing import Literal
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
-from vinebench.stats.grid import ALPHA, Grid, holm, with_ties
+from vinebench.stats.grid import ALPHA, Grid, with_ties
 from vinebench.values import Value
 
 _EXACT_UP_TO = 200
+_MOST_VALUES_TO_PAIR = 2000
 
 
 class MethodGain(Value):
@@ -22,6 +26,8 @@ class MethodGain(Value):
     losses: int
     mean: float
     median: float
+    hodges_lehmann: float
+    """The median of the means of all pairs of gains: the estimate that belongs to the signed-rank test."""
     interval: tuple[float, float] | None
     """The mean's 95% t-interval, without correction. One block gives none."""
     statistic: float
@@ -37,12 +43,12 @@ class Gains(Value):
     baseline: str
     alpha: float
     blocks_needed: int
-    """With fewer, not even a method that wins every block is sure to pass."""
+    """The fewest blocks at which a method that wins them all is sure to pass the test."""
     methods: tuple[MethodGain, ...]
 
 
 def paired_gains(grid: Grid, baseline: str) -> dict[str, dict[str, float]]:
-    """Method → block → gain, for the methods that share a block with the baseline."""
+    """Returns method → block → gain, for the methods that share a block with the baseline."""
     gains = {}
     for method in grid.methods:
         if method != baseline and baseline in grid.methods:
@@ -55,7 +61,9 @@ def paired_gains(grid: Grid, baseline: str) -> dict[str, dict[str, float]]:
 
 
 def against_baseline(grid: Grid, baseline: str, alpha: float = ALPHA) -> Gains | None:
-    """None if there is nothing to compare."""
+    """Tests every other method against the baseline. Returns None if there is nothing to compare."""
+    from statsmodels.stats.multitest import multipletests
+
     gains = paired_gains(grid, baseline)
     if not gains:
         return None
@@ -63,9 +71,8 @@ def against_baseline(grid: Grid, baseline: str, alpha: float = ALPHA) -> Gains |
     tests = [signed_rank(with_ties(np.array(list(each.values())), scale)) for each in gains.values()]
     needed = math.ceil(math.log2(2 * len(gains) / alpha))
     methods = []
-    for (method, by_block), (up, down, p), adjusted in zip(
-        gains.items(), tests, holm([t[2] for t in tests]), strict=True
-    ):
+    corrected = multipletests([p for *_, p in tests], method="holm")[1]
+    for (method, by_block), (up, down, p), adjusted in zip(gains.items(), tests, corrected, strict=True):
         values = np.array(list(by_block.values()))
         undecided = "too_few" if len(values) < needed else "unclear"
         methods.append(
@@ -77,6 +84,7 @@ def against_baseline(grid: Grid, baseline: str, alpha: float = ALPHA) -> Gains |
                 losses=int((values < 0).sum()),
                 mean=values.mean(),
                 median=np.median(values),
+                hodges_lehmann=hodges_lehmann(values),
                 interval=_interval(values),
                 statistic=min(up, down),
                 p=p,
@@ -89,15 +97,17 @@ def against_baseline(grid: Grid, baseline: str, alpha: float = ALPHA) -> Gains |
 
 
 def signed_rank(differences: np.ndarray) -> tuple[float, float, float]:
-    """The rank sums of the gains and of the losses, and the two-sided p-value.
+    """Returns the rank sums of the gains and of the losses, and the two-sided p-value.
 
-    It is exact with ties and zeros too, where SciPy's is slow up to 13 blocks and approximate from there on.
+    It is exact with ties and zeros too. SciPy's, which scikit-posthocs calls, is then approximate past 13 blocks.
     """
-    ranks = stats.rankdata(np.abs(differences))
+    from scipy.stats import rankdata
+
+    ranks = rankdata(np.abs(differences))
     up, down, zero = (float(ranks[side].sum()) for side in (differences > 0, differences < 0, differences == 0))
     signed = ranks[differences != 0]
     if len(signed) > _EXACT_UP_TO:
-        p = 2 * stats.norm.sf(abs(up - down) / math.sqrt((signed**2).sum()))
+        p = 2 * special.ndtr(-abs(up - down) / math.sqrt((signed**2).sum()))
     else:
         chances = np.ones(1)  # Of each doubled rank sum, as ties make half ranks.
         for rank in (2 * signed).astype(int):
@@ -106,8 +116,19 @@ def signed_rank(differences: np.ndarray) -> tuple[float, float, float]:
     return up + zero / 2, down + zero / 2, min(1.0, float(p))
 
 
+def hodges_lehmann(values: np.ndarray) -> float:
+    """Returns the median of the means of all pairs of values, each value also paired with itself.
+
+    Past 2,000 values, evenly spaced quantiles stand for them, which bounds the memory.
+    """
+    if len(values) > _MOST_VALUES_TO_PAIR:
+        values = np.quantile(values, (np.arange(_MOST_VALUES_TO_PAIR) + 0.5) / _MOST_VALUES_TO_PAIR)
+    first, second = np.triu_indices(len(values))
+    return float(np.median(values[first] + values[second]) / 2)
+
+
 def _interval(values: np.ndarray) -> tuple[float, float] | None:
     if len(values) < 2:
         return None
-    margin = stats.t.isf(ALPHA / 2, len(values) - 1) * values.std(ddof=1) / math.sqrt(len(values))
+    margin = special.stdtrit(len(values) - 1, 1 - ALPHA / 2) * values.std(ddof=1) / math.sqrt(len(values))
     return values.mean() - margin, values.mean() + margin

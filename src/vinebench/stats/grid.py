@@ -23,7 +23,7 @@ class Grid:
         return [method for index, method in enumerate(self.methods) if not np.isnan(self.scores[:, index]).all()]
 
     def paired(self, methods: list[str]) -> tuple[list[str], np.ndarray]:
-        """The blocks that have all these methods, and their (blocks, methods) means over the repeats that have all."""
+        """Returns the blocks that have all these methods, and their (blocks, methods) means over the shared repeats."""
         scores = self.scores[:, [self.methods.index(method) for method in methods]]
         whole = ~np.isnan(scores).any(axis=1, keepdims=True)
         kept = whole.any(axis=(1, 2))
@@ -31,17 +31,10 @@ class Grid:
         return [block for block, keep in zip(self.blocks, kept, strict=True) if keep], means
 
     def merit(self, scores: np.ndarray) -> np.ndarray:
-        """Scores or differences, turned so that more is better."""
+        """Returns the scores or differences with the sign that makes more better."""
         return scores if self.higher_is_better else -scores
 
 
 def with_ties(values: np.ndarray, scale: float) -> np.ndarray:
-    """For ranking: 0.3 − 0.2 and 0.2 − 0.1 are a tie, which floating point would break."""
+    """Returns the values rounded for ranking, so that floating point cannot part 0.3 − 0.2 from 0.2 − 0.1."""
     return np.round(values / (scale or 1.0), _TIE_DECIMALS)
-
-
-def holm(p_values: list[float]) -> list[float]:
-    order = np.argsort(p_values)
-    adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1))
-    return np.minimum(adjusted, 1.0).tolist()

@@ -18,10 +18,13 @@ def stats(
     decimal: Annotated[
         Literal["point", "comma"] | None, typer.Option(help="The decimal mark, where the file leaves it open.")
     ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(help="The file's encoding, such as cp1250, where it is not UTF-8 and is unclear.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Run the significance tests on your own table of scores."""
     from vinebench.reporting.method_comparison import compare
 
-    comparison = compare(table.expanduser(), baseline, decimal, higher_is_better=not lower_is_better)
+    comparison = compare(table.expanduser(), baseline, decimal, not lower_is_better, encoding)
     print(json.dumps(comparison.to_json(), indent=2) if as_json else comparison.text())

@@ -1,27 +1,110 @@
-"""The outcomes of the tests, as tables. `block` is the word for one of the things that a test is paired over."""
+"""The outcomes of the tests, as tables."""
 
-from vinebench.reporting.table import Gain, Precise, Table, shown
-from vinebench.scoring.model_comparison import ModelComparison
+from collections.abc import Sequence
+
+from vinebench.reporting.table import Gain, Mean, Precise, Table, shown
+from vinebench.scoring.label_curves import LabelCurves
+from vinebench.stats.comparisons import Comparisons, ModelDifference
+from vinebench.stats.differences import Difference
 from vinebench.stats.gains import Gains
 from vinebench.stats.grid import ALPHA
 from vinebench.stats.procedure import Check, Procedure
+from vinebench.study.methods import PLAIN
 from vinebench.text import Cell, counted, listed
 
-OUTCOMES = {"better": "better", "worse": "worse", "unclear": "no clear difference", "too_few": "too few to tell"}
+OUTCOMES = {
+    "better": "better",
+    "worse": "worse",
+    "ahead": "ahead with one seed",
+    "behind": "behind with one seed",
+    "unclear": "no clear difference",
+    "too_few": "too few to tell",
+}
+_INTERVAL = ("Low", "High", "Adjusted p", "Verdict")
 
 
-def gains_table(gains: Gains, block: str) -> Table:
-    note = f"Two-sided Wilcoxon signed-rank tests over {block}s, with Holm's correction, at {_level(gains.alpha)}. "
-    note += "Low and high bound the mean's 95% t-interval."
+def gains_table(comparisons: Comparisons, gains: Sequence[ModelDifference]) -> Table:
+    """Returns each model's gain over its own `plain` trials, in the order of `gains`."""
+    return Table(
+        f"Each model's gain over {PLAIN}",
+        ["Model", "Method", "Seeds", "Gain", *_INTERVAL],
+        [[each.model, each.method, *_cells(each)] for each in gains],
+        f"{PLAIN} trains on the labelled images alone. {_how(comparisons, gains)}",
+    )
+
+
+def mean_gains_table(comparisons: Comparisons) -> Table:
+    gains = comparisons.mean_gains
+    note = f"The mean is of these models, and says nothing of others. {_how(comparisons, gains)}"
+    for each in gains:
+        if each.left_out:
+            note += f" Left out for {each.method}, lacking a seed: {listed(each.left_out)}."
+    return Table(
+        f"The mean gain over {PLAIN} across models",
+        ["Method", "Models", "Gained", "Seeds", "Mean gain", *_INTERVAL],
+        [[each.method, each.models, each.wins, *_cells(each)] for each in gains],
+        note,
+    )
+
+
+def models_table(comparisons: Comparisons, chosen: str) -> Table:
+    """`chosen` names the recommended model and its method."""
+    return Table(
+        "Other models against the chosen one",
+        ["Model", "Method", "Seeds", "Difference", *_INTERVAL],
+        [[each.model, each.method, *_cells(each)] for each in comparisons.models],
+        f"The test score of each model with its best method, less that of {chosen}. "
+        + _how(comparisons, comparisons.models),
+    )
+
+
+def label_points_table(curves: LabelCurves) -> Table:
+    """Returns the points of the label curves, with a column for each number of labels."""
+    counts = sorted({point.labels for point in curves.points})
+    rows: dict[tuple[str, str], dict[int, Mean]] = {}
+    for point in curves.points:
+        rows.setdefault((point.model, point.method), {})[point.labels] = Mean.of(point.scores)
+    return Table(
+        "Test score by number of labels",
+        ["Model", "Method", *(counted(count, "label") for count in counts)],
+        [[*key, *map(means.get, counts)] for key, means in rows.items()],
+        "With several seeds, their mean and standard deviation. Each seed draws its own subsets.",
+    )
+
+
+def label_worth_table(curves: LabelCurves, comparisons: Comparisons) -> Table:
+    return Table(
+        "What the unlabelled images are worth",
+        ["Model", "Method", "Labels", "Seeds", "Gain", *_INTERVAL, f"Labels for {PLAIN} to match"],
+        [
+            [each.model, each.method, each.labels, *_cells(each), label_count(each.plain_labels, each.most_labels)]
+            for each in curves.worth
+        ],
+        f"The gain is over {PLAIN} with the same labels. The last column is read from the curve of {PLAIN}, between "
+        f"its measured points and never beyond them. {_how(comparisons, curves.worth)}",
+    )
+
+
+def label_count(labels: float | None, most: int) -> str:
+    """Returns a reading of a label curve that ends at `most`, where None lies beyond its end."""
+    return f"more than {most}" if labels is None else f"{labels:.0f}"
+
+
+def signed_rank_table(gains: Gains) -> Table:
+    """Returns the tests on a user's own table of scores."""
+    note = (
+        f"Two-sided Wilcoxon signed-rank tests over blocks, with Holm's correction, at the level {gains.alpha}. The "
+        "typical gain is their Hodges-Lehmann estimate. Low and high bound the mean's 95% t-interval."
+    )
     for each in gains.methods:
         if each.left_out:
             note += f" Without a pair for {each.method}: {listed(each.left_out)}."
     return Table(
         f"Each method against {gains.baseline}",
-        ["Method", "Wins", "Ties", "Losses", "Median gain", "Mean gain", "Low", "High", "p", "Adjusted p", "Verdict"],
+        ["Method", "Wins", "Ties", "Losses", "Typical gain", "Mean gain", "Low", "High", "p", "Adjusted p", "Verdict"],
         [
             [
-                *(each.method, each.wins, each.ties, each.losses, Gain(each.median), Gain(each.mean)),
+                *(each.method, each.wins, each.ties, each.losses, Gain(each.hodges_lehmann), Gain(each.mean)),
                 *(*_bounds(each.interval), Precise(each.p), Precise(each.adjusted_p), OUTCOMES[each.outcome]),
             ]
             for each in gains.methods
@@ -30,32 +113,18 @@ def gains_table(gains: Gains, block: str) -> Table:
     )
 
 
-def rivals_table(rivals: ModelComparison) -> Table:
-    return Table(
-        "Other models against the chosen one",
-        ["Model", "Method", "Seed", "Difference", "Low", "High", "Adjusted p", "Verdict"],
-        [
-            [
-                *(each.slot.model, each.slot.method, each.slot.seed, Gain(each.difference), *_bounds(each.interval)),
-                *(None if each.adjusted_p is None else Precise(each.adjusted_p), OUTCOMES[each.outcome]),
-            ]
-            for each in rivals.rivals
-        ],
-        f"The test score of each model's best trial, less that of {rivals.chosen}. Paired t-intervals over "
-        f"{counted(rivals.blocks, 'block')} of neighbouring frames, with Bonferroni's correction, at "
-        f"{_level(rivals.alpha)}. They speak of these trained networks, within these recordings.",
-    )
-
-
 def procedure_tables(procedure: Procedure, block: str) -> list[Table]:
-    """The paper's Tables 4 and 5."""
-    friedman, parametric = procedure.friedman, procedure.test == "anova"
-    ratio = procedure.anova.statistic if parametric else friedman.iman_davenport
+    """Returns the paper's Tables 4 and 5. `block` is the word for a row of the scores, such as `model`."""
+    friedman, anova, parametric = procedure.friedman, procedure.anova, procedure.test == "anova"
+    ratio = anova.statistic if parametric else friedman.iman_davenport
     test = "Repeated-measures ANOVA" if parametric else f"Friedman {friedman.statistic:.3f}, Iman-Davenport"
+    source = "permutation " if friedman.permutation else ""
+    source = f"Greenhouse-Geisser epsilon {anova.epsilon:.2f}, corrected " if parametric else source
     note = (
         f"Shapiro-Wilk {_check(procedure.shapiro_wilk)}; Levene {_check(procedure.levene)}. "
         f"{test} F{friedman.degrees_of_freedom} {'is infinite' if ratio is None else f'= {ratio:.3f}'}, "
-        f"p = {procedure.p:.4g}, eta squared {procedure.eta_squared:.2f}, over {counted(procedure.blocks, block)}. "
+        f"{source}p = {procedure.p:.4g}, eta squared {procedure.eta_squared:.2f}, over "
+        f"{counted(procedure.blocks, block)}, taken as independent. "
         f"The methods {'differ' if procedure.p <= ALPHA else 'cannot be told apart'} by this test."
     )
     if procedure.left_out:
@@ -79,7 +148,8 @@ def procedure_tables(procedure: Procedure, block: str) -> list[Table]:
             ]
             for each in procedure.posthoc
         ],
-        f"{'Bonferroni-Dunn' if parametric else 'Holm'} against {procedure.posthoc[0].control}, at {ALPHA}, and "
+        f"{'Paired t-tests with Bonferroni-Dunn' if parametric else 'Mean ranks with Holm'} against "
+        f"{procedure.posthoc[0].control}, at {ALPHA}, and "
         "only if the test of all methods found a difference. The verdict does not rest on this: the outcome for a pair "
         "depends on which other methods are in the pool.",
     )
@@ -90,9 +160,21 @@ def _bounds(interval: tuple[float, float] | None) -> list[Cell]:
     return [Gain(bound) for bound in interval] if interval else [None, None]
 
 
-def _level(alpha: float) -> str:
+def _cells(each: Difference) -> list[Cell]:
+    p = None if each.adjusted_p is None else Precise(each.adjusted_p)
+    return [each.seeds, Gain(each.difference), *_bounds(each.interval), p, OUTCOMES[each.outcome]]
+
+
+def _how(comparisons: Comparisons, rows: Sequence[Difference]) -> str:
+    """Returns the sentences that say what the rows' intervals cover, and at which level."""
+    alpha, blocks = comparisons.alpha, counted(comparisons.blocks, "block")
     shared = f" ({ALPHA} shared between the study's {round(ALPHA / alpha)} questions)" if alpha < ALPHA else ""
-    return f"the level {alpha:.3g}{shared}"
+    seeds = ", and the seeds" if any(each.seeds > 1 for each in rows) else ""
+    one = " With one seed, a row holds for these trained networks only." if any(e.seeds == 1 for e in rows) else ""
+    return (
+        f"Low and high cover the test images, in {blocks}{seeds}, with Bonferroni's correction, at the level "
+        f"{alpha:.3g}{shared}.{one}"
+    )
 
 
 def _check(check: Check | None) -> str:
