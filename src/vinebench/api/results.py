@@ -1,6 +1,5 @@
 """Reads a study's scores from the store."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,7 +45,5 @@ def read_results(name: str, store: str | Path | None = None, *, earlier: bool = 
     from vinebench.store import open_store
     from vinebench.store.ledger import Ledger
 
-    reader = ResultsReader(
-        Ledger(open_store(str(store or os.environ.get("VINEBENCH_STORE") or "vinebench-store"))), name
-    )
+    reader = ResultsReader(Ledger(open_store(store)), name)
     return [reader.read(), *(reader.read_earlier() if earlier else ())]
