@@ -21,6 +21,7 @@ COLORS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0
 BLUE, ORANGE, GREEN = COLORS[:3]
 GREY = "#8a8f98"
 INK = "currentColor"
+FONT = "Helvetica, Arial, Liberation Sans, sans-serif"
 FONT_SIZE = 12
 LETTER_WIDTH = 6.6
 """In pixels: a little more than the mean of a model's name at `FONT_SIZE`."""
@@ -29,7 +30,7 @@ NAME_HEIGHT = 22
 
 _TEXT = {"labelFontSize": FONT_SIZE, "titleFontSize": FONT_SIZE, "labelColor": INK, "titleColor": INK}
 _CONFIG = {
-    "font": "Helvetica, Arial, Liberation Sans, sans-serif",
+    "font": FONT,
     "view": {"stroke": None},
     "axis": _TEXT | {"gridColor": GREY, "gridOpacity": 0.2, "domainColor": GREY, "tickColor": GREY, "titlePadding": 8},
     "axisX": {"labelOverlap": True, "labelSeparation": 6},

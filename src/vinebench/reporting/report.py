@@ -3,8 +3,10 @@
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
+from html import escape
 from importlib.resources import files
 from pathlib import Path
+from xml.etree import ElementTree
 
 import jinja2
 import vl_convert
@@ -12,10 +14,10 @@ import vl_convert
 from vinebench.errors import choose
 from vinebench.output_folder import OutputFolder
 from vinebench.reporting import latex, sections
-from vinebench.reporting.chart_layout import to_svg
+from vinebench.reporting.chart_layout import FONT, to_svg
 from vinebench.reporting.glossary import of_labelset
 from vinebench.reporting.methods_text import methods_paragraph
-from vinebench.reporting.sections import Figure, Part, Sentences
+from vinebench.reporting.sections import Part, Sentences
 from vinebench.reporting.summary import summarise
 from vinebench.reporting.table import Table
 from vinebench.reporting.tables import means, speed
@@ -25,7 +27,7 @@ from vinebench.reporting.tables.trials import flat_table, not_ready_table
 from vinebench.scoring.analysis import Analysis
 from vinebench.scoring.metrics import METRICS, Metric
 from vinebench.scoring.results import Results
-from vinebench.text import counted
+from vinebench.text import counted, one_line
 
 REPORT = "report.html"
 _LEADERS = 30
@@ -57,6 +59,7 @@ def report_files(analysis: Analysis, metric: Metric | None = None) -> dict[str, 
         "trials.csv": flat_table([results]).csv(),
     }
     binaries: dict[str, bytes] = {}
+    drawn: dict[int, dict[str, str]] = {}
     seen: Counter[str] = Counter()
     for part in (part for parts in content.values() for part in parts if not isinstance(part, Sentences)):
         stem = f"{'tables' if isinstance(part, Table) else 'figures'}/{sections.file_stem(part.title)}"
@@ -65,7 +68,8 @@ def report_files(analysis: Analysis, metric: Metric | None = None) -> dict[str, 
         if isinstance(part, Table):
             texts |= {f"{stem}.csv": part.csv(), f"{stem}.tex": part.latex()}
         else:
-            texts[f"{stem}.svg"] = _standalone_svg(part, results.caveats)
+            drawn[id(part)] = {name: to_svg(part.chart, width) for name, width in _WIDTHS.items()}
+            texts[f"{stem}.svg"] = _standalone(drawn[id(part)]["wide"], results.caveats)
             binaries[f"{stem}.pdf"] = vl_convert.svg_to_pdf(texts[f"{stem}.svg"])
     done = sum(trial.status == "done" for trial in results.every_trial)
     template = (files("vinebench.reporting") / "report.html").read_text(encoding="utf-8")
@@ -75,8 +79,7 @@ def report_files(analysis: Analysis, metric: Metric | None = None) -> dict[str, 
         f"dataset. Last run on {results.revision.updated:%Y-%m-%d}.",
         style=sections.STYLE,
         sections={title: parts for title, parts in content.items() if parts},
-        svg=to_svg,
-        widths=_WIDTHS,
+        drawings=lambda figure: drawn[id(figure)],
     )
     return {name: text.encode() for name, text in texts.items()} | binaries
 
@@ -119,9 +122,14 @@ def report_sections(analysis: Analysis, metric: Metric | None = None) -> dict[st
     return {title: sections.presentable(parts, results) for title, parts in content.items()}
 
 
-def _standalone_svg(figure: Figure, caveats: Sequence[str]) -> str:
-    """Draws a figure for use outside the report: on white, and with the caveats below it."""
-    lines = [line for caveat in caveats for line in textwrap.wrap(caveat, _FOOTER_LETTERS)]
-    style = {"orient": "bottom", "anchor": "start", "fontSize": 11, "fontWeight": "normal", "color": "#565c66"}
-    footer = {"title": {"text": lines, "frame": "bounds", **style}} if lines else {}
-    return to_svg(figure.chart | {"background": "white"} | footer, _WIDTHS["wide"])
+def _standalone(svg: str, caveats: Sequence[str]) -> str:
+    """Returns a drawn chart for use outside the report: on white, and with the caveats below it."""
+    drawing = ElementTree.fromstring(svg).attrib
+    width, height = float(drawing["width"]), float(drawing["height"])
+    lines = [line for caveat in caveats for line in textwrap.wrap(one_line(caveat), _FOOTER_LETTERS)]
+    footer = "".join(f'<text x="5" y="{height + 14 * n}">{escape(line)}</text>' for n, line in enumerate(lines, 1))
+    size = f'width="{width}" height="{height + 14 * len(lines) + 6}"'
+    style = f'font-family="{FONT}" font-size="11" fill="#565c66"'
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size}><rect {size} fill="white"/>{svg}<g {style}>{footer}</g></svg>'
+    )
