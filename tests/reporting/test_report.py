@@ -7,7 +7,8 @@ import pytest
 from tests.commandline import vinebench
 from tests.reporting.studies import AWKWARD_CLASSES, AWKWARD_NAME, FakeStudy
 from vinebench.errors import UserError
-from vinebench.reporting.report import write_report
+from vinebench.reporting.report import report_files, write_report
+from vinebench.scoring.analysis import Analysis
 from vinebench.store import open_store
 from vinebench.store.ledger import Ledger
 
@@ -46,6 +47,18 @@ def test_the_methods_paragraph_tells_what_ran(report):
     assert "7 training, 24 test and 3 unlabelled images" in paragraph
     assert "Of 24 trials, 23 finished and 1 failed" in paragraph
     assert "on validation" not in paragraph
+
+
+def test_folds_seeds_subsets_variants_and_teachers_reach_the_report():
+    variant, options = "unet:resnet18@lr=0.001", {"folds": 2, "labels": (4, 8), "teachers": ["dpt:dinov2_small"]}
+    study = FakeStudy(models=[variant], methods=["plain", "distillation"], seeds=(0, 1), luck=0.02, **options)
+    files = report_files(Analysis(study.results()))
+    page = files["report.html"].decode()
+    assert re.findall(r'<h2 id="[^"]*">(.*?)<', page)[:2] == ["Verdict", "Number of labels"]
+    assert variant in page and "Labelled training images" in page and "Train for longer" in page
+    stems = ("means-over-seeds", "validation-miou-in-each-fold", "test-miou-by-number-of-labels")
+    assert all(b" SD," in files[f"tables/{stem}.csv"] for stem in stems)
+    assert len(files["trials.csv"].splitlines()) == 1 + len(study.trials)
 
 
 def test_a_report_replaces_its_own_files_and_no_others(tmp_path):

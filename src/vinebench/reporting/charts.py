@@ -111,11 +111,6 @@ def intervals(rows: Iterable[tuple[str, float, float | None, float | None, str]]
     )
 
 
-def rivals(compared: Any, metric: str) -> Chart:
-    rows = ((e.slot.model, e.difference, *(e.interval or (None, None)), e.outcome) for e in compared.rivals)
-    return intervals(rows, f"Test {metric} less the chosen model's, in points")
-
-
 def bars(rows: Iterable[tuple[str, str, float]], title: str) -> Chart:
     """Draws bars from (name, series, value). The series of one name stand side by side."""
     import altair as alt

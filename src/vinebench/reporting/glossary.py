@@ -4,12 +4,9 @@ from collections.abc import Sequence
 
 from vinebench.scoring.metrics import METRICS, Metric
 from vinebench.store.manifest import Slot
-from vinebench.study.methods import METHODS
 from vinebench.text import counted
 
 METRIC_NAMES: dict[Metric, str] = {name: metric.title for name, metric in METRICS.items()}
-METRIC_MEANINGS: dict[Metric, str] = {name: metric.meaning for name, metric in METRICS.items()}
-METHOD_MEANINGS = {name: method.meaning for name, method in METHODS.items()}
 
 
 def trial_name(slot: Slot, seeds: Sequence[int]) -> str:

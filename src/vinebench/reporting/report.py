@@ -50,11 +50,11 @@ def report_files(analysis: Analysis, metric: Metric | None = None) -> dict[str, 
     """Returns the content of each of the report's files, by its path in the folder."""
     results = analysis.results
     content = report_sections(analysis, metric)
-    paragraph = methods_paragraph(analysis)
-    content["Methods"].insert(0, Sentences([paragraph]))
+    paragraphs = methods_paragraph(analysis).split("\n\n")
+    content["Methods"].insert(0, Sentences(paragraphs))
     texts = {
-        "methods.txt": paragraph + "\n",
-        "methods.tex": latex.escape(paragraph) + "\n",
+        "methods.txt": "\n\n".join(paragraphs) + "\n",
+        "methods.tex": "\n\n".join(map(latex.escape, paragraphs)) + "\n",
         "summary.json": summarise(analysis).model_dump_json(indent=2),
         "trials.csv": flat_table([results]).csv(),
     }
@@ -101,6 +101,10 @@ def report_sections(analysis: Analysis, metric: Metric | None = None) -> dict[st
             not_ready_table(results, labelset),
             paper_tables.beside_paper(analysis, labelset),
         ]
+        content[heading("Number of labels", labelset)] = [
+            *sections.label_curves(analysis, labelset, metric),
+            means.subset_table(results, labelset, metric),
+        ]
     content["Missing trials"] = sections.problems(results)
     for labelset in labelsets:
         content[heading("Scores", labelset)] = [
@@ -112,7 +116,6 @@ def report_sections(analysis: Analysis, metric: Metric | None = None) -> dict[st
             means.fold_table(results, labelset),
         ]
         content[heading("Ranking", labelset)] = sections.ranking(analysis, labelset, metric or analysis.study.select_by)
-        content[heading("Number of labels", labelset)] = [means.subset_table(results, labelset, metric)]
     if len(labelsets) > 1:
         content["Label sets"] = [score_tables.by_labelset(analysis, method, shown) for method in analysis.methods]
     fronts = (sections.trade_off(analysis, name, each) for name in labelsets for each in speed.platforms(results)[:1])

@@ -22,10 +22,6 @@ def is_earlier(results: Results) -> bool:
     return results.revision is not results.manifest.current
 
 
-def selection_split(results: Results) -> str:
-    return "the test set" if results.study.selected_on_test else "validation"
-
-
 def recommended(results: Results, labelset: str) -> Trial | None:
     """Returns the best trial on validation. Earlier results recommend nothing, as later ones have replaced them."""
     return None if is_earlier(results) else next(iter(results.ranked(labelset)), None)
