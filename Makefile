@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test test-gpu lint install
 
 demo: install
 	$(BIN)/vinebench run demo --data sample
@@ -9,6 +9,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest -n 2 --dist loadfile
+
+test-gpu: install
+	$(BIN)/pytest tests/gpu
 
 lint: install
 	$(BIN)/ruff check .

@@ -24,6 +24,13 @@ def narrow(classes):
     return Tiny(classes, 1)
 
 
+class Peeking(Tiny):
+    """Reads a tensor's value into Python, which a CUDA graph does not allow."""
+
+    def forward(self, images):
+        return super().forward(images / float(images.abs().max() + 1))
+
+
 class Faulty(Tiny):
     """Passes the checks before training, then fails in it while the file that FAULT_FILE names exists."""
 

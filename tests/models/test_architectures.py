@@ -7,15 +7,12 @@ import safetensors.torch
 import torch
 from torch.nn import functional as F
 
+from tests.trainer.tasks import small_model
 from vinebench_trainer.models import build
 from vinebench_trainer.models.architectures.registry import ARCHITECTURES
 
 CLASSES = 3
-BACKBONES = {"dpt": "test_vit", "dpt_classic": "test_vit", "hrnet": "hrnet_w18_small"}
-NAMES = [
-    f"{kind}:{BACKBONES.get(kind, 'test_resnet')}" if architecture.example else kind
-    for kind, architecture in ARCHITECTURES.items()
-]
+NAMES = [small_model(architecture) for architecture in ARCHITECTURES]
 
 
 @pytest.fixture(scope="module", params=NAMES)

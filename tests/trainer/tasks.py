@@ -7,6 +7,7 @@ from tests.shapes import scene
 from vinebench.study.recipe import Recipe
 from vinebench_trainer import models
 from vinebench_trainer.device import Device
+from vinebench_trainer.models.architectures.registry import ARCHITECTURES
 from vinebench_trainer.segmenter import place
 from vinebench_trainer.training import freezing
 from vinebench_trainer.training.crops import Example
@@ -23,7 +24,7 @@ def example(image, mask, classes=3):
 
 def small_model(architecture):
     """The architecture's name, with the smallest backbone that it takes."""
-    if not models.architectures.registry.ARCHITECTURES[architecture].example:
+    if not ARCHITECTURES[architecture].example:
         return architecture
     return f"{architecture}:{SMALL_BACKBONES.get(architecture, 'test_resnet')}"
 

@@ -60,14 +60,6 @@ def test_a_step_never_waits_for_the_device_and_always_makes_the_same_calls(archi
     assert torch.ops.aten._fused_adamw_.tensor_lr in dict(early.calls)
 
 
-class Peeking(torch.nn.Conv2d):
-    def __init__(self, classes):
-        super().__init__(3, classes, 1)
-
-    def forward(self, images):
-        return super().forward(images / float(images.abs().max() + 1))
-
-
 def test_the_trace_notices_a_network_that_reads_a_value(monkeypatch):
-    early, _ = traces(new_stepper("tests.trainer.test_step.Peeking", "supervised")[0])
+    early, _ = traces(new_stepper("tests.nets.Peeking", "supervised")[0])
     assert early.waits == [torch.ops.aten._local_scalar_dense.default]

@@ -13,7 +13,7 @@ from vinebench.media.tiling import Geometry
 from vinebench.study.recipe import Recipe
 from vinebench.values import Value
 
-BASE_STEPS = 400
+BASE_STEPS = 350
 """For a pretrained network, on a CPU, on a dataset of difficulty 1."""
 RANDOM_WEIGHTS_FACTOR = 4
 GPU_FACTOR = 5
@@ -25,7 +25,7 @@ TILE_PER_CROP = 1.45
 
 # A dataset of difficulty 1, which is about the vineyard.
 _CLASSES = 5
-_RAREST_SHARE = 0.01
+_RAREST_SHARE = 0.02
 _LABELLED_PIXELS = 14e6
 
 
@@ -71,16 +71,16 @@ def fit_recipe(recipe: Recipe, data: TrainingSet, traits: ModelTraits, *, on_gpu
 def difficulty(data: TrainingSet, geometry: Geometry) -> float:
     """Returns how many times longer than the vineyard this data takes to learn.
 
-    Four times the classes take twice as long. So does a rarest class that is 16 times as rare, and 16 times the
-    labelled area at the network's scale. Easy data saves less than hard data costs, because every run has to warm up.
+    Four times the classes take twice as long. So does 16 times the labelled area at the network's scale, and a
+    rarest class that is 256 times as rare. Easy data saves little, because every run has to warm up.
     """
     shares = data.class_shares
     present = shares[shares > 0]
     if not present.size:
         return 1.0
     pixels = sum(height * width for height, width in data.sizes) * min(geometry.scale, 1) ** 2
-    classes = max(present.size / _CLASSES, 0.6) ** 0.5
-    rarity = np.clip((_RAREST_SHARE / present.min()) ** 0.25, 0.8, 2)
+    classes = max(present.size / _CLASSES, 0.8) ** 0.5
+    rarity = np.clip((_RAREST_SHARE / present.min()) ** 0.125, 0.9, 2)
     area = max((pixels / _LABELLED_PIXELS) ** 0.25, 0.85)
     return min(float(classes * rarity * area), MAX_DIFFICULTY)
 

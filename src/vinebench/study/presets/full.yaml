@@ -28,7 +28,6 @@ models:
   - {name: "dpt:dinov2_small", recipe: {freeze: 0.5}}
   - {name: "dpt:dinov2_base", recipe: {freeze: 0.5}}
 recipe:
-  steps_per_image: 40
   batch_size: 8
   crop: 448
   validations: 5

@@ -1,10 +1,9 @@
-# A first answer in under half an hour on two CPU cores: a strong encoder, and a small network that it can teach.
+# A first answer in about half an hour on two CPU cores: a strong teacher, and a small network with and without it.
+teachers:
+  - name: dpt:dinov2_small
+    recipe: {length: 2, batch_size: 4, crop: 252, magnify: 1.25, freeze: 0.5}
 models:
-  - {name: "dpt:dinov2_small", recipe: {freeze: 0.5}}
-  - fpn:resnet18
-methods: [plain, pseudolabel, distillation, model_distillation]
+  - name: linknet:resnet18.tv_in1k
+    recipe: {length: 3, batch_size: 8, crop: 160}
+methods: [plain, distillation]
 labelsets: first
-recipe:
-  steps_per_image: 5
-  crop: 224
-  image_side: 448
