@@ -4,11 +4,14 @@ These types describe the past, so they check no limits and no names, and they do
 with a method that this version lacks still opens.
 """
 
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
-from pydantic import SkipValidation
+from pydantic import PlainSerializer, PlainValidator
 
 from vinebench.values import StoredValue, added_field
+
+T = TypeVar("T")
+_Unchecked = Annotated[T, PlainValidator(lambda value: value), PlainSerializer(lambda value: value)]
 
 _FORMAT_1_PAPER_RECIPE = {
     "schedule": "paper",
@@ -28,15 +31,15 @@ class StoredRecipe(StoredValue):
     Values are not checked, because a newer version may allow more, such as a word in place of a number.
     """
 
-    schedule: SkipValidation[str] = "cosine"
-    steps: SkipValidation[int | None] = None
-    batch_size: SkipValidation[int] = 4
-    crop: SkipValidation[int | None] = 288
-    image_side: SkipValidation[int] = 1024
-    magnify: SkipValidation[float] = 1.0
-    dice_weight: SkipValidation[float] = 1.0
-    freeze: SkipValidation[float] = 0.0
-    refit: SkipValidation[float] = 0.0
+    schedule: _Unchecked[str] = "cosine"
+    steps: _Unchecked[int | None] = None
+    batch_size: _Unchecked[int] = 4
+    crop: _Unchecked[int | None] = 288
+    image_side: _Unchecked[int] = 1024
+    magnify: _Unchecked[float] = 1.0
+    dice_weight: _Unchecked[float] = 1.0
+    freeze: _Unchecked[float] = 0.0
+    refit: _Unchecked[float] = 0.0
 
 
 class StoredModel(StoredValue):
