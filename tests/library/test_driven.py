@@ -93,3 +93,12 @@ def test_a_study_that_was_planned_for_a_gpu_keeps_its_lengths_on_a_cpu(shapes, n
     assert drive_without_ray(study, ledger, say=resumed.append).counts["reused"] == 1
     short, long, kept = ([line for line in said if line.startswith("Training")] for said in (on_cpu, on_gpu, resumed))
     assert short != long == kept
+
+
+def test_another_tile_keeps_the_weights_and_scores_them_again(shapes, new_ledger):
+    ledger, recipe = new_ledger(), {"steps": 6, "magnify": 2}
+    (whole,) = run_without_ray(tiny_study(shapes, recipe, methods="plain"), ledger).trials
+    (tiled,) = run_without_ray(tiny_study(shapes, recipe | {"tile": 64}, methods="plain"), ledger).trials
+    assert tiled.train.weights == whole.train.weights
+    assert (whole.train.geometry.width, tiled.train.geometry.width <= 32) == (64, True)
+    assert tiled.train.val is tiled.score.val

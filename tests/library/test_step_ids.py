@@ -105,6 +105,7 @@ def test_another_tile_predicts_again_and_trains_only_the_students_whose_labels_c
     assert steps_run_after(tiled(None), tiled(200)) == [ScoreStep, ScoreStep, TimeStep]
     again = steps_run_after(tiled(None, "pseudolabel"), tiled(200, "pseudolabel"))
     assert again == [ScoreStep, LabelStep, TrainStep, ScoreStep, TimeStep]
+    assert len(Planner(tiled([200, 300], "plain"), DATASET).plan({}).ready) == 1
     assert TrainStep in steps_run_after(tiled(None), tiled(64))  # It cuts the crops.
 
 

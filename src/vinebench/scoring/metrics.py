@@ -139,8 +139,10 @@ def score(matrices: np.ndarray) -> Scores:
     A class that the truth never holds has no score. Predicting it lowers the score of the true class.
     """
     counts = PixelCounts.of(matrices)
-    total = {name: float(metric.total(counts)) for name, metric in METRICS.items()}
-    return Scores(total, {name: metric.of_classes(counts) for name, metric in METRICS.items() if metric.per_class})
+    per_class = {name: metric.of_classes(counts) for name, metric in METRICS.items() if metric.per_class}
+    means = dict(zip(per_class, _mean(np.stack(list(per_class.values())), axis=-1), strict=True))
+    total = {name: float(means[name] if name in means else metric.total(counts)) for name, metric in METRICS.items()}
+    return Scores(total, per_class)
 
 
 def _percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 
 from vinebench.data.dataset import Dataset
 from vinebench.scoring import caveats, metrics, readiness
-from vinebench.scoring.merit import merit, missed_by_any
+from vinebench.scoring.merit import as_scored, merit, missed_by_any
 from vinebench.store.ledger import Ledger
 from vinebench.store.manifest import Manifest, Revision, Slot, TrialSteps
 from vinebench.store.records import (
@@ -244,4 +244,5 @@ def trial_of(
     else:
         status = "running" if any(step in running for step in unfinished if step != steps.labels) else "pending"
     progress = 1.0 if train else beat.progress if beat else 0.0
+    train = train and as_scored(train, score)
     return Trial(steps, status, train, score, labels, cause if status == "failed" else None, progress)

@@ -10,9 +10,9 @@ import numpy as np
 
 from vinebench.data.dataset import Dataset
 from vinebench.scoring import metrics
-from vinebench.scoring.merit import merit, missed_by_any
+from vinebench.scoring.merit import as_scored, merit, missed_by_any
 from vinebench.store.manifest import Revision, Slot, TrialSteps, step_ids
-from vinebench.store.records import AnyRecord, Hardware, TrainRecord
+from vinebench.store.records import AnyRecord, Hardware, ScoreRecord, TrainRecord
 from vinebench.study.methods import METHODS, PLAIN, unread_settings
 from vinebench.study.partition import Partition
 from vinebench.study.recipe import Recipe
@@ -57,6 +57,16 @@ class _Chain(NamedTuple):
     labels: LabelStep | None
     train: TrainStep
     score: ScoreStep
+
+    @property
+    def validating_steps(self) -> list[str]:
+        """The steps that its validation scores come from. With a `tile` of its own, scoring validates it again."""
+        return [self.train.id, self.score.id] if self.score.geometry else [self.train.id]
+
+    def val_matrices(self, records: Records) -> np.ndarray:
+        train, score = records[self.train.id], records.get(self.score.id)
+        assert isinstance(train, TrainRecord)
+        return as_scored(train, score if isinstance(score, ScoreRecord) else None).val
 
 
 class Planner:
@@ -118,8 +128,9 @@ class Planner:
             teachers: Sequence[str] | None = ()
             if method.teachers:
                 candidates = self.grid.teacher_candidates if method.ranks_teachers else [slot.model]
-                if len(candidates) == 1:  # There is nothing to rank, so it need not wait for the other folds.
-                    finished = self._finished(candidates, [cohort], records, failed)
+                if len(candidates) == 1:  # There is nothing to rank, so it waits for no scores and no other folds.
+                    training = {model: [self._chain(model, PLAIN, cohort).train.id] for model in candidates}
+                    finished = _finished(training, records, failed)
                 else:
                     finished = ranked(cohort._replace(fold=None))
                 teachers = None if finished is None else method.teachers(slot.model, finished)
@@ -134,7 +145,8 @@ class Planner:
         timings = self._timings(trials, records)
         for model, steps in timings.items():
             jobs += [Job(f"time {model} on {s.hardware.device}", (s,)) for s in steps if s.id not in records]
-        ready = {job.id: job for job in reversed(jobs) if not any(step.id in failed for step in job.steps)}
+        # Trials may share a training and differ in their scoring. Then one trains, and the other scores afterwards.
+        ready = {job.steps[0].id: job for job in reversed(jobs) if not any(step.id in failed for step in job.steps)}
         timing_ids = {model: tuple(step.id for step in steps) for model, steps in timings.items() if steps}
         return Plan(tuple(trials), timing_ids, tuple(reversed(ready.values())))
 
@@ -156,34 +168,24 @@ class Planner:
             known_traits=self._surroundings.traits,
         )
 
-    def _finished(
-        self, models: Sequence[str], cohorts: Sequence[Cohort], records: Records, failed: Collection[str]
-    ) -> list[str] | None:
-        """Returns the models whose `plain` training is done in all these cohorts, or None while any may still be."""
-        finished = []
-        for model in models:
-            steps = [self._chain(model, PLAIN, cohort).train.id for cohort in cohorts]
-            if all(step in records for step in steps):
-                finished.append(model)
-            elif not any(step in failed for step in steps):
-                return None
-        return finished
-
     def _ranked(self, cohort: Cohort, records: Records, failed: Collection[str]) -> list[str] | None:
         """Returns the possible teachers, best first on validation, or None until all are known.
 
         A main cohort and its folds share one ranking, so the folds try out the very choice that the main trial makes.
         """
         cohorts = self.grid.with_folds(cohort)
-        if (finished := self._finished(self.grid.teacher_candidates, cohorts, records, failed)) is None:
+        chains = {
+            model: [self._chain(model, PLAIN, each) for each in cohorts] for model in self.grid.teacher_candidates
+        }
+        steps = {
+            model: tuple(step for chain in own for step in chain.validating_steps) for model, own in chains.items()
+        }
+        if (finished := _finished(steps, records, failed)) is None:
             return None
-        merits = {}
-        for model in sorted(finished):
-            steps = tuple(self._chain(model, PLAIN, each).train.id for each in cohorts)
-            if steps not in self._merits:
-                self._merits[steps] = self._merit([r.val for s in steps if isinstance(r := records[s], TrainRecord)])
-            merits[model] = self._merits[steps]
-        return sorted(merits, key=merits.__getitem__, reverse=True)
+        for model in finished:
+            if steps[model] not in self._merits:
+                self._merits[steps[model]] = self._merit([chain.val_matrices(records) for chain in chains[model]])
+        return sorted(sorted(finished), key=lambda model: self._merits[steps[model]], reverse=True)
 
     def _merit(self, matrices: list[np.ndarray]) -> tuple[float, ...]:
         """Takes the validation matrices of a model's main trial, followed by those of its folds."""
@@ -278,3 +280,14 @@ class Planner:
                     for hardware in self.timed_hardware
                 ]
         return timings
+
+
+def _finished(steps: Mapping[str, Sequence[str]], records: Records, failed: Collection[str]) -> list[str] | None:
+    """Returns the models whose `steps` are all done, or None while any model may still finish its own."""
+    finished = []
+    for model, own in steps.items():
+        if all(step in records for step in own):
+            finished.append(model)
+        elif not any(step in failed for step in own):
+            return None
+    return finished

@@ -102,8 +102,9 @@ class Setups:
             given = given.model_copy(update={"steps": steps})
         recipe, untiled = fitted(given), fitted(given.model_copy(update={"tile": None}))
         geometry, default = (each.geometry(data.sizes, len(data.class_names)) for each in (recipe, untiled))
-        same_crops = crop_size(recipe, geometry) == crop_size(recipe, default)
-        return Setup(model.name, traits, start, recipe, default if same_crops else geometry, geometry)
+        if crop_size(recipe, geometry) == crop_size(recipe, default):  # Then training does not depend on `tile`.
+            return Setup(model.name, traits, start, untiled, default, geometry)
+        return Setup(model.name, traits, start, recipe, geometry, geometry)
 
     def _traits(self, network: str, pretrained: bool) -> ModelTraits:
         if known := self._surroundings.traits:
