@@ -56,8 +56,8 @@ def test_folds_seeds_subsets_variants_and_teachers_reach_the_report():
     page = files["report.html"].decode()
     assert re.findall(r'<h2 id="[^"]*">(.*?)<', page)[:2] == ["Verdict", "Number of labels"]
     assert variant in page and "Labelled training images" in page and "Train for longer" in page
-    stems = ("means-over-seeds", "validation-miou-in-each-fold", "test-miou-by-number-of-labels")
-    assert all(b" SD," in files[f"tables/{stem}.csv"] for stem in stems)
+    stems = ("means-over-seeds", "validation-miou-in-each-fold", "by-number-of-labels")
+    assert all(any(re.search(f"{stem}.*csv", name) and b" SD," in files[name] for name in files) for stem in stems)
     assert len(files["trials.csv"].splitlines()) == 1 + len(study.trials)
 
 

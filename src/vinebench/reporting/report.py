@@ -101,10 +101,7 @@ def report_sections(analysis: Analysis, metric: Metric | None = None) -> dict[st
             not_ready_table(results, labelset),
             paper_tables.beside_paper(analysis, labelset),
         ]
-        content[heading("Number of labels", labelset)] = [
-            *sections.label_curves(analysis, labelset, metric),
-            means.subset_table(results, labelset, metric),
-        ]
+        content[heading("Number of labels", labelset)] = sections.label_curves(analysis, labelset, metric)
     content["Missing trials"] = sections.problems(results)
     for labelset in labelsets:
         content[heading("Scores", labelset)] = [

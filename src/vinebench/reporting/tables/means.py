@@ -1,11 +1,9 @@
 """Trials that differ only in their seed, their fold or their number of labels, side by side."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-
 from vinebench.reporting.glossary import of_labelset
 from vinebench.reporting.table import Mean, Table
 from vinebench.reporting.tables.trials import (
+    by_model_and_method,
     gaps_note,
     label_trials,
     ordered,
@@ -14,7 +12,7 @@ from vinebench.reporting.tables.trials import (
     total,
 )
 from vinebench.scoring.metrics import METRICS, Metric
-from vinebench.scoring.results import Results, Trial
+from vinebench.scoring.results import Results
 from vinebench.text import Cell, counted
 
 SPREAD_NOTE = "Means over the seeds that finished, ± the standard deviation between them."
@@ -24,7 +22,7 @@ def seed_table(results: Results, labelset: str, *, wide: bool = True, metric: Me
     """Returns the mean scores of each model and method over its seeds. With one seed it has no rows."""
     trials = ordered(results, labelset) if len(results.study.seeds) > 1 else []
     rows: list[list[Cell]] = []
-    for names, group in _by_model_and_method(trial for trial in trials if trial.status == "done").items():
+    for names, group in by_model_and_method(trial for trial in trials if trial.status == "done").items():
         scores = zip(*(score_cells(results, trial, metric, classes=wide) for trial in group), strict=True)
         rows.append([*names, len(group), *map(Mean.of, scores)])
     headings = score_headings(results, metric, classes=wide)
@@ -65,7 +63,7 @@ def subset_table(results: Results, labelset: str, metric: Metric | None = None) 
     main = ordered(results, labelset) if subsets else []
     sizes = sorted({trial.slot.labels or 0 for trial in subsets})
     rows: list[list[Cell]] = []
-    for names, group in _by_model_and_method([*main, *subsets]).items():
+    for names, group in by_model_and_method([*main, *subsets]).items():
         done = [trial for trial in group if trial.status == "done"]
         means = (Mean.of(total(t.test, metric) for t in done if t.slot.labels == size) for size in (*sizes, None))
         rows.append([*names, *means])
@@ -79,10 +77,3 @@ def subset_table(results: Results, labelset: str, metric: Metric | None = None) 
         f"{gaps_note(results, [*main, *subsets])}",
         results.caveats,
     )
-
-
-def _by_model_and_method(trials: Iterable[Trial]) -> dict[tuple[str, str], list[Trial]]:
-    groups = defaultdict(list)
-    for trial in trials:
-        groups[trial.slot.model, trial.slot.method].append(trial)
-    return groups

@@ -28,7 +28,7 @@ def by_class(analysis: Analysis, labelset: str, method: str, metric: Metric) -> 
     classes, trials = class_indices(analysis, metric), _planned(analysis, labelset, method)
     columns = [_column(trials, metric, index) for index in (*classes.values(), None)]
     subject = f"{METRICS[metric].title} of each class" if classes else METRICS[metric].title
-    title = f"{subject}: {method}, {labelset} labels"
+    title = f"{subject}: {method}" + (f", {labelset} labels" if len(analysis.results.dataset.labelsets) > 1 else "")
     return _table(analysis, title, [*classes, "Total"], columns, trials, best_of="column")
 
 
@@ -36,7 +36,9 @@ def by_method(analysis: Analysis, labelset: str, metric: Metric, class_index: in
     """Returns a row for each model and a column for each method, in total or for one class."""
     groups = {method: trials for method in analysis.methods if (trials := _planned(analysis, labelset, method))}
     columns = [_column(trials, metric, class_index) for trials in groups.values()]
-    title = f"{_subject(analysis, metric, class_index)} by method: {labelset} labels"
+    title = of_labelset(
+        f"{_subject(analysis, metric, class_index)} by method", labelset, analysis.results.dataset.labelsets
+    )
     return _table(analysis, title, list(groups), columns, [t for each in groups.values() for t in each], best_of="row")
 
 

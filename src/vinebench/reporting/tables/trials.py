@@ -44,6 +44,14 @@ def listed_trials(results: Results, labelset: str) -> list[Trial]:
     return [*main, *(fold for trial in main for fold in trial.folds), *label_trials(results, labelset)]
 
 
+def by_model_and_method(trials: Iterable[Trial]) -> dict[tuple[str, str], list[Trial]]:
+    """Groups trials, and keeps their order."""
+    groups = defaultdict(list)
+    for trial in trials:
+        groups[trial.slot.model, trial.slot.method].append(trial)
+    return groups
+
+
 def trial_identity(trial: Trial) -> dict[str, Any]:
     """Returns the keys that say which trial a row is about."""
     fields = ("model", "method", "labelset", "seed", "fold", "labels")
@@ -158,7 +166,7 @@ def trial_table(results: Results, labelset: str, *, wide: bool = True, metric: M
         spreads = [Mean.of(total(fold.val, study.select_by) for fold in trial.folds) for trial in trials]
         columns.insert(ranking, ("Val. over folds", spreads))
         ranking += 1
-        notes.append(f"It pools the {study.folds} folds, whose own scores have the mean ± standard deviation shown.")
+        notes.append(f"{headings[0]} pools the {study.folds} folds. Before it are their mean ± standard deviation.")
     if wide:
         columns.append(("Train s", [math.ceil(trial.train.seconds) if trial.train else None for trial in trials]))
         columns.append(("Trial", [trial.id for trial in trials]))
@@ -168,8 +176,9 @@ def trial_table(results: Results, labelset: str, *, wide: bool = True, metric: M
         notes.append(f"Trained only {PLAIN}, to teach the others: {listed(study.teachers)}.")
     if choice := recommended(results, labelset):
         notes.append(f"Recommended: {trial_name(choice.slot, study.seeds)}.")
+    subject = f"{study.name}, {labelset} labels" if len(results.dataset.labelsets) > 1 else study.name
     return Table(
-        f"{study.name}, {labelset} labels: test scores in percent{' (earlier results)' if is_earlier(results) else ''}",
+        f"{subject}: test scores in percent{' (earlier results)' if is_earlier(results) else ''}",
         [name for name, _ in columns],
         list(zip(*(cells for _, cells in columns), strict=True)),
         " ".join(notes),
@@ -202,10 +211,17 @@ def not_ready_lines(results: Results, labelset: str) -> list[str]:
 
 
 def _by_advice(results: Results, labelset: str) -> dict[str, list[str]]:
+    """Returns advice → the names of the trials that need it. Trials of one model and method may share a name."""
     names = defaultdict(list)
-    for trial in (*results.ranked(labelset), *label_trials(results, labelset)):
-        if trial.status == "done" and (advice := results.not_ready(trial)):
-            names[advice].append(trial_name(trial.slot, results.study.seeds))
+    done = (trial for trial in (*results.ranked(labelset), *label_trials(results, labelset)) if trial.status == "done")
+    for (model, method), group in by_model_and_method(done).items():
+        advices = [results.not_ready(trial) for trial in group]
+        if len(group) > 1 and len(set(advices)) == 1 and advices[0]:
+            names[advices[0]].append(f"{model} ({method}, all {len(group)} finished trials)")
+            continue
+        for trial, advice in zip(group, advices, strict=True):
+            if advice:
+                names[advice].append(trial_name(trial.slot, results.study.seeds))
     return names
 
 
