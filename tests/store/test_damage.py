@@ -1,7 +1,6 @@
 """Damage to one object never costs another."""
 
 import shutil
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from threading import Barrier
@@ -11,7 +10,7 @@ import pytest
 from tests import studies
 from tests.commandline import command, vinebench
 from tests.shapes import write_shapes
-from tests.store.damage import age, delete, edit, keys, record_key, truncate
+from tests.store.damage import age, delete, edit, in_mount_namespace, keys, record_key, truncate
 from tests.studies import drive_without_ray, run_without_ray, tiny_study
 from vinebench.errors import UserError
 from vinebench.scoring.results import ResultsReader
@@ -242,13 +241,11 @@ def test_gc_removes_what_a_killed_run_left_once_it_cannot_come_back(ledger):
 
 def on_a_small_disk(tmp_path, prepare, *arguments):
     """Runs a command on a copy of the store in a file system of its own, after the shell command `prepare`."""
-    namespace = ["unshare", "--map-root-user", "--mount"]
-    if not shutil.which("unshare") or subprocess.call([*namespace, "true"]):
-        pytest.skip("needs the right to make a mount namespace")
     (disk := tmp_path / "disk").mkdir()
-    script = f'mount -t tmpfs -o size=2m,nr_inodes=200 tmpfs disk && cp -r store disk && {{ {prepare}; exec "$@"; }}'
-    line = [*namespace, "sh", "-c", script, "-", *command(*arguments, "--store", disk / "store")]
-    return subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    script = f"mount -t tmpfs -o size=2m,nr_inodes=200 tmpfs disk && cp -r store disk && {{ {prepare}; }}"
+    done = in_mount_namespace(script, command(*arguments, "--store", disk / "store"), tmp_path)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def test_gc_works_on_a_full_disk(ledger, tmp_path):

@@ -80,30 +80,39 @@ def test_failures_stay_visible_and_the_next_run_tries_them_again(write_study):
     assert counts(study) == (6, 4, 2, 0)
 
 
-def test_ctrl_c_and_kill_lose_only_the_steps_in_flight(write_study):
-    study = write_study(models=["nets.Tiny"], methods=["plain"], seeds=list(range(12)), recipe={"steps": 10})
+def test_ctrl_c_sigterm_and_kill_lose_only_the_steps_in_flight(write_study, tmp_path):
+    study = write_study(models=["nets.Slow"], methods=["plain"], seeds=list(range(12)), recipe={"steps": 10})
     store = open_store("store")
+    (scratch := tmp_path / ("long" * 30)).mkdir()  # As under Slurm.
 
     def stop_after_a_trial(how):
         before = set(store.entries("records"))
         heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background job inherits "ignore".
-        with subprocess.Popen(command("run", study), stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c) as run:
+        options = {"preexec_fn": heed_ctrl_c, "env": os.environ | {"TMPDIR": str(scratch)}}
+        with subprocess.Popen(command("run", study), stderr=subprocess.PIPE, text=True, **options) as run:
             next(line for line in run.stderr if "] done train" in line)
             children = psutil.Process(run.pid).children(recursive=True)
             run.send_signal(how)
-            run.wait(120)
+            last_words = run.communicate(timeout=120)[1]
             deadline = time.monotonic() + 300  # Some of Ray's processes first wait for its head to come back.
             while any(map(is_alive, children)):
                 assert time.monotonic() < deadline, "Ray outlived the run"
                 time.sleep(0.2)
         assert before < set(store.entries("records"))
+        if how != signal.SIGKILL:
+            assert "Stopped." in last_words
+            assert "Traceback" not in last_words
+            assert [*store.entries("heartbeats"), *store.entries("leases")] == []
+            assert Ledger(store).manifest("mine").expected_end is None
+            assert [path.name for path in scratch.iterdir() if not path.name.startswith("torchinductor")] == []
         return run.returncode
 
     assert stop_after_a_trial(signal.SIGINT) == 130
+    assert stop_after_a_trial(signal.SIGTERM) == 143
     assert stop_after_a_trial(signal.SIGKILL) == -signal.SIGKILL
     kept = set(store.entries("records"))
     finished = len(Ledger(store).records(trial.train for trial in Ledger(store).manifest("mine").current.trials))
-    assert 2 <= finished < 12
+    assert 3 <= finished < 12
     assert counts(study) == (12, 12 - finished, finished, 0)
     assert kept < set(store.entries("records"))
 

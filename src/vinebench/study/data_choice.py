@@ -42,19 +42,18 @@ def choose_data(study: Study, option: str | Path | None, ledger: Ledger, *, stat
         if choice.named_in == "preset":
             raise UserError(f"{lost} The manifest said which data it ran on, so give --data to run it.") from lost
         return choice
-    named_in = getattr(previous, "data_from", "file")
-    if previous is None or previous.scores_only or _weight(choice.named_in) >= _weight(named_in):
+    if previous is None or previous.scores_only or _weight(choice.named_in) >= _weight(previous.data_from):
         return choice
     own = previous.current.study.data
     if own == choice.data:
-        return DataChoice(own, named_in)
+        return DataChoice(own, previous.data_from)
     if own.lower() not in _BUILT_IN and not Path(own).expanduser().exists():
         raise UserError(
             f"The study '{study.name}' ran on {own}, which is no longer there. Give its new place with --data, "
             "or start another study with --name."
         )
     note = f"Going on with this study's own data, {own}. To move it to {choice.data}, give that with --data."
-    return DataChoice(own, named_in, note)
+    return DataChoice(own, previous.data_from, note)
 
 
 def _weight(place: str) -> int:

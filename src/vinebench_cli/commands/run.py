@@ -30,6 +30,10 @@ def run(
     labelsets: Annotated[str | None, typer.Option(help="Separated by commas.")] = None,
     seeds: Annotated[str | None, typer.Option(help="Separated by commas.")] = None,
     steps: Annotated[int | None, typer.Option(help="Optimiser steps per trial.")] = None,
+    teachers: Annotated[str | None, typer.Option(help="Models that only teach, separated by commas.")] = None,
+    folds: Annotated[int | None, typer.Option(help="Cross-validate with this many folds.")] = None,
+    labels: Annotated[str | None, typer.Option(help="Also train on this many labelled images, such as 5,10.")] = None,
+    start_from: Annotated[str | None, typer.Option(help="Start from the weights of this trial or export.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan, and train and store nothing.")] = False,
     verify: Annotated[bool, typer.Option("--verify", help="Check stored files, and rebuild lost ones.")] = False,
     as_json: JsonOption = False,
@@ -55,6 +59,10 @@ def run(
                 labelsets=labelsets,
                 seeds=seeds,
                 steps=steps,
+                teachers=teachers,
+                folds=folds,
+                labels=labels,
+                start_from=start_from,
             )
     except KeyboardInterrupt:
         say("Stopped. Finished steps are kept: run the same command to go on.")

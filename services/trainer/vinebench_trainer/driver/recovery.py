@@ -25,6 +25,7 @@ class Recovery:
         self._crashes: Counter[str] = Counter()
         self._mended: set[str] = set()
         self._checked: set[str] = set()
+        self._dataset_checked = False
 
     def should_retry(self, job: Job, failure: Failure, *, shared_gpu: bool) -> bool:
         """Tells whether to run a failed job again, after rebuilding any input that it found lost."""
@@ -46,18 +47,18 @@ class Recovery:
         return retry
 
     def check(self) -> None:
-        """Has each finished step run again whose files are missing or of the wrong size. It reads only listings."""
+        """Makes each finished step run again whose files are missing or have the wrong size. Each is checked once."""
         self._revoke_lost(check_sizes)
 
     def verify(self) -> None:
         """Like `check`, but reads every file of the study and its dataset, and compares checksums."""
-        if not self._checked:
+        if not self._dataset_checked:
             self._mend_dataset()
         self._revoke_lost(check_files)
 
     def _revoke_lost(self, check: Callable[[Ledger, AnyRecord], None]) -> None:
         state = self._state
-        steps = (state.plan.step_ids & state.found_done) - self._checked
+        steps = (state.plan.step_ids & state.records.keys()) - self._checked
         self._checked |= steps
         records = [state.records[step] for step in sorted(steps)]
         found = transfer(partial(self._has_lost_files, check), records)
@@ -91,3 +92,4 @@ class Recovery:
         ledger = self._state.ledger
         transfer(partial(repair, ledger.store, read=self._data.read), dataset_files(self._data.dataset))
         ledger.publish(self._data.dataset, self._data.read)
+        self._dataset_checked = True

@@ -1,34 +1,28 @@
 """Runs a study from start to end. Running it again is how it resumes."""
 
-import math
 from collections.abc import Callable, Iterable
 from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from vinebench.data.prepare import Prepared, prepare
-from vinebench.errors import UserError
 from vinebench.scoring.results import Trial, trial_of
 from vinebench.store import STUDY_PATIENCE, StoreError
 from vinebench.store.integrity import restore_records
 from vinebench.store.ledger import Ledger
 from vinebench.store.manifest import Manifest
 from vinebench.store.manifest_files import ManifestLost
-from vinebench.study.methods import METHODS
 from vinebench.study.study_file import Study
 from vinebench.text import counted
 from vinebench_trainer import own_networks
+from vinebench_trainer.driver import launch
 from vinebench_trainer.driver.cluster import Cluster
-from vinebench_trainer.driver.forecast import Forecast
-from vinebench_trainer.driver.monitor import Monitor, Progress
+from vinebench_trainer.driver.monitor import Progress
 from vinebench_trainer.driver.planning import make_planner
 from vinebench_trainer.driver.recovery import Recovery
 from vinebench_trainer.driver.run_state import RunState
-
-if TYPE_CHECKING:
-    from vinebench_trainer.driver.preflight import Cost
+from vinebench_trainer.hardware import Machine
 
 
 @dataclass(frozen=True)
@@ -51,26 +45,6 @@ class RunOutcome:
         }
 
 
-def _start_up(state: RunState, data: Prepared, cluster: Cluster, say: Callable[[str], None]) -> dict[str, "Cost"]:
-    costs = _preflight(state, say)
-    state.ledger.publish(data.dataset, data.read)
-    return costs
-
-
-def _run_on_ray(
-    state: RunState,
-    previous: Manifest | None,
-    cluster: Cluster,
-    costs: dict[str, "Cost"],
-    recovery: Recovery,
-    say: Callable[[str], None],
-    report: Callable[[Progress], None],
-) -> None:
-    if state.plan.ready:
-        forecast = Forecast(state, {model: cost.operations_per_pixel for model, cost in costs.items()})
-        _work_off(state, cluster, costs, forecast, Monitor(state, forecast, say, report), recovery)
-
-
 def drive(
     study: Study,
     ledger: Ledger,
@@ -82,7 +56,7 @@ def drive(
     say: Callable[[str], None] = lambda line: None,
     report: Callable[[Progress], None] = lambda progress: None,
     new_cluster: Callable[[list[str]], Cluster] = Cluster,
-    run_jobs: Callable[..., None] = _run_on_ray,
+    run_jobs: Callable[..., None] = launch.run_jobs,
 ) -> RunOutcome:
     """Runs those of a study's steps that the store lacks. A dry run only plans them, and writes nothing.
 
@@ -99,15 +73,18 @@ def drive(
         try:
             if not dry_run and (restored := restore_records(ledger, study.name, previous)):
                 say(f"Restored {counted(restored, 'lost record')} from the study's snapshot.")
-            machine = cluster.machine() if study.time_inference and not dry_run else None
-            state = RunState(make_planner(study, data.dataset, machine, ledger, previous), ledger, previous, data_from)
+            ask_machine = Machine.here if dry_run else lambda: cluster.node().machine
+            planner = make_planner(
+                study, data.dataset, cluster.known_machine(), ledger, previous, dry_run=dry_run, ask_machine=ask_machine
+            )
+            state = RunState(planner, ledger, previous, data_from)
             for note in state.planner.notes:
                 say(note)
             if not dry_run:
                 recovery = Recovery(state, data, say)
                 check = recovery.verify if verify else recovery.check
                 check()
-                costs = _start_up(state, data, cluster, say)
+                costs = launch.start_up(state, data, cluster, say)
                 state.forget_old_failures()
                 _save(state)
                 _run_to_the_end(state, partial(run_jobs, state, previous, cluster, costs, recovery, say, report), check)
@@ -163,38 +140,6 @@ def _describe(data: Prepared, say: Callable[[str], None]) -> None:
     for finding in data.findings:
         if finding.level == "warning":
             say(f"Warning: {finding.message}")
-
-
-def _preflight(state: RunState, say: Callable[[str], None]) -> dict[str, "Cost"]:
-    if not (steps := state.untrained()):
-        return {}
-    from vinebench_trainer.driver.preflight import check_models
-
-    say("Checking the models and their weights.")
-    return check_models(steps)
-
-
-def _work_off(
-    state: RunState,
-    cluster: Cluster,
-    costs: dict[str, "Cost"],
-    forecast: Forecast,
-    monitor: Monitor,
-    recovery: Recovery,
-) -> None:
-    study = state.planner.study
-    needs = {model.name: costs[model.name].memory_gb if model.name in costs else math.inf for model in study.models}
-    independent = study.workers_per_trial * sum(not METHODS[slot.method].teachers for slot in state.planner.slots)
-    node = cluster.node()
-    share = node.share(study.resources, needs, independent)
-    room = node.gpus if any(share.gpus.values()) else node.machine.cpus // share.cpus
-    if cluster.is_local and study.workers_per_trial > room:
-        raise UserError(f"workers_per_trial is {study.workers_per_trial}, but this machine has room for {room}.")
-    devices = "GPUs" if any(share.gpus.values()) else "CPUs"
-    monitor.say(f"Running on Ray Tune, on {devices}: up to {share.at_once} at once per machine.")
-    from vinebench_trainer.driver.tuning import JobScheduler  # After the cluster has set Ray's variables.
-
-    JobScheduler(state, forecast, monitor, recovery, cluster, share).run()
 
 
 def _save(state: RunState) -> None:
