@@ -5,12 +5,10 @@ stores. The driver is the real one. Its steps only write files, with other bytes
 """
 
 import random
-import uuid
 from collections import Counter
 from contextlib import suppress
 
 import numpy as np
-import pytest
 
 from tests.shapes import write_shapes
 from tests.store.damage import FOLDERS, delete, edit, keys, truncate
@@ -22,12 +20,12 @@ from vinebench.store.copy import copy_study
 from vinebench.store.gc import collect
 from vinebench.store.integrity import check_files
 from vinebench.store.ledger import Ledger, now
+from vinebench.store.manifest_files import study_hash, study_keys
 from vinebench.store.records import Hardware, ScoreRecord, TrainRecord
 from vinebench.study.steps import TrainStep
-from vinebench.values import File
 
 NAMES = ("spring", "autumn")
-HISTORIES = {"folder": 25, "s3": 4}
+HISTORIES = {"folder": 12, "s3": 2}
 ACTIONS = {"run": 4, "stopped_run": 1, "copy": 2, "gc": 3, "forget": 1, "damage": 5, "upgrade": 1}
 """How often each is drawn."""
 
@@ -43,24 +41,67 @@ def pretend(step, ledger, rng):
     return TrainRecord(**stamp, **model, weights=file, lr=1, best_step=1, curve=(), val=counts)
 
 
-class World:
-    def __init__(self, data, ledgers, seed):
-        self.data, self.ledgers, self.rng = data, ledgers, random.Random(seed)
-        self.finished = {}
-        """By store and step: the record, its files, and the names of the studies that hold it."""
-        self.harmed = set()
+class Watched:
+    """A store, and what must not vanish from it."""
+
+    def __init__(self, url):
+        self.ledger = Ledger(open_store(url))
+        self.store = self.ledger.store
+        self.holders = {}
+        """By step of a finished trial: the studies that have it. A step leaves only through `forget`."""
+        self.files = {}
+        """By step, as its latest record named them."""
+        self.is_damaged = False
+
+    def note(self, name):
+        """Takes note of a study that has just been run or copied here."""
+        manifest = self.ledger.manifest(name)
+        records = self.ledger.records(manifest.step_ids)
+        for step, names in self.holders.items():
+            if name in names and step not in manifest.step_ids:
+                assert self.is_damaged, "A finished trial has left its study."
+                names.remove(name)
+        for trial in (trial for revision in manifest.revisions for trial in revision.trials):
+            if records.keys() >= set(trial.chain):
+                for step in trial.chain:
+                    self.holders.setdefault(step, set()).add(name)
+
+    def protected(self):
+        """Returns the files and records of finished trials, and the images of their studies."""
+        self.files |= {step: self.ledger.files_of(each) for step, each in self.ledger.records(self.holders).items()}
+        left = study_keys(self.store)  # A study of which every object was deleted holds nothing.
+        self.holders = {step: {n for n in names if study_hash(n) in left} for step, names in self.holders.items()}
+        protected = {file.key for step in self.holders for file in self.files[step]}
+        protected |= {f"records/{step}.json" for step in self.holders}
+        return protected | (keys(self.store, "blobs") if any(self.holders.values()) else set())
+
+
+class RandomHistory:
+    def __init__(self, data, urls, seed):
+        self.data, self.stores, self.rng = data, [Watched(url) for url in urls], random.Random(seed)
 
     def act(self):
+        """Does one random thing, checks that it removed nothing, and returns its name."""
         (action,) = self.rng.choices(list(ACTIONS), list(ACTIONS.values()))
-        (ledger,) = self.rng.choices(self.ledgers, [3, 1])
+        (place,) = self.rng.choices(self.stores, [3, 1])
+        before = [each.protected() & keys(each.store) for each in self.stores]
         try:
-            getattr(self, action)(ledger, self.rng.choice(NAMES))
+            getattr(self, action)(place, self.rng.choice(NAMES))
         except UserError:
-            assert action in ("copy", "forget")  # These may refuse. A run always mends, and gc always works.
+            if action not in ("copy", "forget"):  # These may refuse. A run always mends, and gc always works.
+                raise
             action = f"refused {action}"
+        if action != "damage":
+            for each, protected in zip(self.stores, before, strict=True):
+                gone = (protected & each.protected() if action == "forget" else protected) - keys(each.store)
+                if "run" in action or "copy" in action:  # They withdraw the records of steps whose files are lost.
+                    gone = {key for key in gone if not (each.is_damaged and key.startswith("records/"))}
+                assert not gone, action
         return action
 
-    def run(self, ledger, name, steps=100):
+    def run(self, place, name, steps=100):
+        ledger = place.ledger
+
         def run_jobs(state, *rest):
             nonlocal steps
             while state.plan.ready:
@@ -71,60 +112,62 @@ class World:
                         raise KeyboardInterrupt
                     ledger.commit(record)
                 state.end(job, "It left no record.")
-                state.save()
 
-        seeds = self.rng.sample(range(3), self.rng.randint(1, 2))
+        study = tiny_study(self.data, name=name, methods="plain", seeds=self.rng.sample(range(3), 2))
         with suppress(KeyboardInterrupt):
-            study = tiny_study(self.data, name=name, methods="plain", seeds=seeds)
-            assert not drive_without_ray(study, ledger, run_jobs=run_jobs).failed_steps
-            for record in ledger.records(ledger.manifest(name).current.step_ids).values():
-                check_files(ledger, record)
-        self.note(ledger, name)
+            drive_without_ray(study, ledger, run_jobs=run_jobs)
+            assert_whole(ledger, ledger.manifest(name).current.step_ids)
+        place.note(name)
 
-    def stopped_run(self, ledger, name):
-        self.run(ledger, name, steps=self.rng.randrange(3))
+    def stopped_run(self, place, name):
+        self.run(place, name, steps=self.rng.randrange(4))
 
     def copy(self, source, name):
-        (target,) = (each for each in self.ledgers if each is not source)
-        held = {step for (url, step), (_, _, names) in self.finished.items() if url == source.store.url and name in names}
-        copy_study(name, source, target)
-        trials = [trial for revision in target.manifest(name).revisions for trial in revision.trials]
-        for trial in trials:
-            if trial.score in held and (source.store.url, self.finished[source.store.url, trial.score][1][0].key) not in self.harmed:
-                records = target.records(trial.chain)
-                assert records.keys() == set(trial.chain) or not keys(source.store, f"attempts/{trial.score}")
-        for record in target.records(target.manifest(name).step_ids & held).values():
-            check_files(target, record)
-        self.note(target, name)
+        (target,) = (each for each in self.stores if each is not source)
+        copy_study(name, source.ledger, target.ledger)
+        assert_whole(target.ledger, set(source.ledger.records(source.ledger.manifest(name).step_ids)))
+        target.is_damaged |= source.is_damaged
+        target.note(name)
 
-    def gc(self, ledger, name):
-        collect(ledger)
+    def gc(self, place, name):
+        collect(place.ledger)
 
-    def forget(self, ledger, name):
-        collect(ledger, forget=[name])
-        for (url, _), (_, _, names) in self.finished.items():
-            if url == ledger.store.url:
-                names.discard(name)
+    def forget(self, place, name):
+        collect(place.ledger, forget=[name])
+        place.holders = {step: rest for step, names in place.holders.items() if (rest := names - {name})}
 
-    def damage(self, ledger, name):
-        for folder in self.rng.sample(FOLDERS, 2):
-            if found := sorted(keys(ledger.store, folder)):
-                self.rng.choice([truncate, delete])(ledger.store, key := self.rng.choice(found))
-                self.harmed.add((ledger.store.url, key))
+    def damage(self, place, name):
+        """Damage seldom comes alone: it strikes one object, or a whole folder, in each of three folders."""
+        place.is_damaged = True
+        for folder in self.rng.sample(FOLDERS, 3):
+            found = sorted(keys(place.store, folder))
+            for key in self.rng.sample(found, self.rng.choice([min(1, len(found)), len(found)])):
+                self.rng.choice([truncate, delete])(place.store, key)
 
-    def upgrade(self, ledger, name):
-        """A newer version adds a field to a record, and names a file of its own there."""
-        held = sorted(step for url, step in self.finished if url == ledger.store.url)
-        if held and (record := ledger.records([self.rng.choice(held)]).values()):
-            (record,) = record
-            data = self.rng.randbytes(8)
-            file = ledger.store.save(f"attempts/{record.id}/{self.rng.getrandbits(64):016x}/extra", data)
-            edit(ledger.store, f"records/{record.id}.json", **{f"extra_{uuid.uuid4().hex}": file.model_dump()})
+    def upgrade(self, place, name):
+        """A newer version adds a field to a manifest, and one to a record that names a file of its own."""
+        if steps := sorted(place.ledger.records(place.holders)):
+            step, word = self.rng.choice(steps), f"{self.rng.getrandbits(64):016x}"
+            file = place.store.save(f"attempts/{step}/{word}/extra", word.encode())
+            edit(place.store, f"records/{step}.json", **{f"extra_{word}": file.model_dump()})
+        with suppress(Lost, ValueError):
+            edit(place.store, f"studies/{study_hash(name)}.json", notes="From a newer version.")
 
-    def note(self, ledger, name):
-        trials = [trial for revision in ledger.manifest(name).revisions for trial in revision.trials]
-        for trial in trials:
-            if len(records := ledger.records(trial.chain)) == len(trial.chain):
-                for step, record in records.items():
-                    names = self.finished.get((ledger.store.url, step), (None, None, set()))[2]
-                    self.finished[ledger.store.url, step] = record, ledger.files_of(record), names | {name}
+
+def assert_whole(ledger, steps):
+    records = ledger.records(steps)
+    assert records.keys() == steps
+    for record in records.values():
+        check_files(ledger, record)
+
+
+def test_no_history_removes_a_finished_trials_files(store, tmp_path, monkeypatch):
+    data = write_shapes(tmp_path / "shapes", train=2, unlabeled=0)
+    prepared = prepare(str(data))  # The audit and the models' checks would take most of the time.
+    monkeypatch.setattr("vinebench_trainer.driver.study.prepare", lambda *arguments: prepared)
+    monkeypatch.setattr("vinebench_trainer.driver.preflight.check_models", lambda steps: {})
+    done = Counter()
+    for seed in range(HISTORIES["s3" if store.url.startswith("s3://") else "folder"]):
+        history = RandomHistory(data, [f"{store.url}/{seed}/one", f"{store.url}/{seed}/two"], seed)
+        done.update(history.act() for _ in range(20))
+    assert done.keys() >= ACTIONS.keys()

@@ -17,6 +17,8 @@ import pytest
 import yaml
 
 from tests.commandline import command, vinebench, vinebench_json
+from tests.deploy.tools import need
+from tests.network import Network
 from tests.shapes import write_shapes
 from vinebench.store import open_store
 from vinebench.store.ledger import Ledger
@@ -126,16 +128,11 @@ def is_alive(process):
 
 def test_a_local_run_stays_on_loopback(write_study):
     """It runs in a network of its own, with a routable address and a default route that leads nowhere."""
-    namespace = ["unshare", "--map-root-user", "--net"]
-    if not all(map(shutil.which, ("unshare", "ip", "strace"))) or subprocess.call([*namespace, "true"]):
-        pytest.skip("needs strace, ip and the right to make a network namespace")
-    network = (
-        "ip link set lo up && ip link add out type veth peer name void && ip link set out up && ip link set void up "
-        '&& ip address add 192.0.2.2/24 dev out && ip route add default via 192.0.2.1 && exec "$@"'
-    )
+    need("strace")
     trace = ["strace", "-f", "--seccomp-bpf", "-qq", "-o", "trace", "-e", "trace=bind,connect,sendto,sendmsg,sendmmsg"]
     study = write_study(models=["contextnet"], methods=["plain"], time_inference=True, recipe={"steps": 2})
-    run = subprocess.run([*namespace, "sh", "-c", network, "-", *trace, *command("run", study)], capture_output=True)
+    with Network() as network:
+        run = subprocess.run([*network.add_host().join, *trace, *command("run", study)], capture_output=True)
     assert run.returncode == 0, run.stderr.decode()
 
     calls = re.findall(

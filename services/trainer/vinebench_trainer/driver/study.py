@@ -73,7 +73,7 @@ def drive(
         try:
             if not dry_run and (restored := restore_records(ledger, study.name, previous)):
                 say(f"Restored {counted(restored, 'lost record')} from the study's snapshot.")
-            ask_machine = Machine.here if dry_run else lambda: cluster.node().machine
+            ask_machine = Machine.here if dry_run else partial(launch.expected_machine, cluster, say)
             planner = make_planner(
                 study, data.dataset, cluster.known_machine(), ledger, previous, dry_run=dry_run, ask_machine=ask_machine
             )
