@@ -1,8 +1,10 @@
 """One generated dataset, and writers that save it as each labelling tool would."""
 
 import io
+import itertools
 import json
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import yaml
@@ -178,8 +180,7 @@ def coco_file(frames, form="polygons"):
         for index, points in frame.shapes:
             outline, pixels = [points.ravel().tolist()], np.asfortranarray(frame.mask == index, np.uint8)
             if form == "runs":
-                edges = np.flatnonzero(np.diff(pixels.ravel("F"), prepend=0))
-                outline = {"size": [height, width], "counts": np.diff([0, *edges, pixels.size]).tolist()}
+                outline = {"size": [height, width], "counts": run_lengths(pixels.ravel("F"))}
             elif form == "compressed":
                 outline = {"size": [height, width], "counts": coco_mask.encode(pixels)["counts"].decode()}
             about = {"image_id": 7 * number, "category_id": 3 * index, "iscrowd": int(form != "polygons")}
@@ -214,4 +215,87 @@ def write_yolo(folder, frames, settings="data.yaml"):
         save(folder / "images" / frame.split / f"{frame.stem}.jpg", frame.photo, quality=92)
         rows = [[index - 1, *(points / frame.mask.shape[::-1]).ravel().round(6)] for index, points in frame.shapes]
         save(folder / "labels" / frame.split / f"{frame.stem}.txt", "\n".join(" ".join(map(str, r)) for r in rows))
+    return folder
+
+
+def run_lengths(pixels):
+    """Of a flat array, starting with the pixels that are not set."""
+    return np.diff([0, *np.flatnonzero(np.diff(pixels.astype(int), prepend=0)), pixels.size]).tolist()
+
+
+def write_cvat_xml(folder, frames, brush=False):
+    """A project's "CVAT for images 1.1". The shapes stand in the reverse of their `z_order`."""
+    labels = "".join(f"<label><name>{name}</name><type>any</type></label>" for name in NAMES[1:])
+    lines = [f"<annotations><meta><project><labels>{labels}<label><name>blurry</name><type>tag</type></label>"]
+    lines.append("</labels></project></meta>")
+    for frame in frames:
+        subset, (height, width) = frame.split.title(), frame.mask.shape
+        save(folder / "images" / subset / f"{frame.stem}.jpg", frame.photo, quality=92)
+        lines.append(f'<image name="{frame.stem}.jpg" subset="{subset}" width="{width}" height="{height}">')
+        for index, points in frame.shapes[::-1]:
+            about, pixels = f'label="{NAMES[index]}" z_order="{index}"', covered(points, (height, width))
+            (top, left), (bottom, right) = np.argwhere(pixels).min(axis=0), np.argwhere(pixels).max(axis=0) + 1
+            runs = str(run_lengths(pixels[top:bottom, left:right].ravel()))[1:-1]
+            place = f'left="{left}" top="{top}" width="{right - left}" height="{bottom - top}"'
+            outline = ";".join(f"{x:.2f},{y:.2f}" for x, y in points)
+            lines.append(f'<mask {about} rle="{runs}" {place}/>' if brush else f'<polygon {about} points="{outline}"/>')
+        lines.append('<tag label="blurry"/></image>')
+    return save(folder / "annotations.xml", "\n".join([*lines, "</annotations>"])).parent
+
+
+def brush_bytes(pixels):
+    """Label Studio's run lengths of an RGBA picture. Runs of up to four values are spelt out, as its editor does."""
+    values = (pixels[..., None] * np.array([30, 30, 30, 255])).ravel().tolist()
+    bits = f"{len(values):032b}{7:05b}{2:04b}{3:04b}{7:04b}{15:04b}"
+    for value, run in itertools.groupby(values):
+        count = len(list(run))
+        bits += f"000{count - 1:03b}" + f"{value:08b}" * count if count < 5 else f"111{count - 1:016b}{value:08b}"
+    return [int(bits[start : start + 8].ljust(8, "0"), 2) for start in range(0, len(bits), 8)]
+
+
+def label_studio_task(frame, brush=False):
+    height, width = frame.mask.shape
+    kind, results = "brushlabels" if brush else "polygonlabels", []
+    for index, points in frame.shapes:
+        value = (
+            {"rle": brush_bytes(frame.mask == index)}
+            if brush
+            else {"points": (100 * points / (width, height)).tolist()}
+        )
+        size = {"original_width": width, "original_height": height}
+        results.append({"type": kind, "value": value | {kind: [NAMES[index]]}} | size)
+    return {"data": {"image": f"/data/upload/3/1f0c9a7e-{frame.stem}.jpg"}, "annotations": [{"result": results}]}
+
+
+def write_label_studio(folder, frames, brush=False):
+    for frame in frames:
+        save(folder / "images" / frame.split / f"{frame.stem}.jpg", frame.photo, quality=92)
+    return save(folder / "project-3.json", [label_studio_task(frame, brush) for frame in frames]).parent
+
+
+def write_cityscapes(folder, frames):
+    save(folder / "label_colors.txt", "\n".join(f"{r} {g} {b} {name}" for name, (r, g, b) in CLASSES.items()))
+    for frame in frames:
+        save(folder / f"leftImg8bit/{frame.split}/ulm/{frame.stem}_leftImg8bit.png", frame.photo)
+        masks = {"labelIds": frame.mask, "instanceIds": frame.mask * np.uint16(1001), "color": COLORS[frame.mask]}
+        for kind, mask in masks.items():
+            save(folder / f"gtFine/{frame.split}/ulm/{frame.stem}_gtFine_{kind}.png", mask)
+    return folder
+
+
+def write_camvid(folder, frames):
+    save(folder / "label_colors.txt", "\n".join(f"{r} {g} {b}\t\t{name}" for name, (r, g, b) in CLASSES.items()))
+    return write_folders(folder, frames, lambda mask: COLORS[mask], "{split}/{stem}.jpg", "{split}annot/{stem}.png")
+
+
+def write_nnunet(folder, frames):
+    save(folder / "dataset.json", {"labels": {name: index for index, name in enumerate(NAMES)} | {"ignore": 4}})
+    frames = [replace(frame, split="Ts" if frame.split == "test" else "Tr") for frame in frames]
+    return write_folders(folder, frames, image="images{split}/{stem}_0000.png", mask="labels{split}/{stem}.png")
+
+
+def write_class_folders(folder, frames, mask="{split}/masks/{name}/{stem}.png"):
+    for index, name in list(enumerate(NAMES))[1:]:
+        white = partial(lambda index, mask: (mask == index) * np.uint8(255), index)
+        write_folders(folder, frames, white, mask=mask.replace("{name}", name))
     return folder

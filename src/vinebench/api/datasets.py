@@ -73,8 +73,9 @@ def check_dataset(
         _write(yaml_path, settings_text(prepared.settings, prepared.root, yaml_path).encode())
     if sheet_path:
         _write(sheet_path, contact_sheet(prepared, "PNG" if sheet_path.suffix.lower() == ".png" else "JPEG"))
-    findings = [finding.model_dump() for finding in prepared.findings]
-    return DatasetCheck(**summary(prepared.dataset) | {"findings": findings, "_prepared": prepared})
+    report = summary(prepared.dataset)
+    report["findings"] = [finding.model_dump() for finding in prepared.findings]
+    return DatasetCheck(**report, _prepared=prepared)
 
 
 def _new_file(name: str | os.PathLike[str] | None, *suffixes: str) -> Path | None:

@@ -11,7 +11,7 @@ from vinebench.errors import UserError
 
 
 def cached_folder(name: str, fill: Callable[[Path], object]) -> Path:
-    """The cache's folder of that name, filled on first use. It appears whole or not at all."""
+    """Returns the cache's folder of that name, filled on first use. It appears whole or not at all."""
     cache = Path(os.environ.get("VINEBENCH_CACHE") or platformdirs.user_cache_dir("vinebench")).expanduser()
     folder = cache / name
     if folder.is_dir():

@@ -16,7 +16,7 @@ _LINE = 22
 
 
 def contact_sheet(prepared: Prepared, form: str) -> bytes:
-    """In the image format `form`. Each split is sampled evenly, with an image's label sets side by side."""
+    """Returns a picture in the format `form`, of images spread evenly over each split, with their masks."""
     dataset, font = prepared.dataset, ImageFont.load_default(13)
     tiles = []
     for split in ("train", "val", "test"):

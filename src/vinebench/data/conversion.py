@@ -1,13 +1,14 @@
-"""Checks every annotation against its image, and turns it into a canonical mask."""
+"""Checks every annotation against its image, and turns it into a mask of class indices."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from vinebench.data.dataset import Mask
-from vinebench.data.findings import Findings
+from vinebench.data.findings import Findings, itemised
 from vinebench.data.masks.classes import segment_classes
 from vinebench.data.masks.legend import Legend, MaskEncoding
 from vinebench.data.masks.raw import RawMask, Runs
@@ -45,20 +46,40 @@ class AnnotatedImage:
         return file if self.annotation.labels is None else f"{file} (for {self.photo.name})"
 
     def load(self) -> RawMask:
+        """Returns the mask, upright. Raises if it is not of the image's size."""
         photo = self.photo
+        stated = self.annotation.size
+        if stated and not (photo.turned and stated == (photo.height, photo.width)):
+            self._require_size(*stated, "It was drawn at")
         if self.follows_exif:
             stored = self.annotation.load(photo.width, photo.height)
         else:
             stored = self.annotation.load(*(photo.width, photo.height)[:: -1 if photo.turned else 1])
             stored = replace(stored, codes=turn_upright(stored.codes, photo.orientation))
-        height, width = stored.codes.shape
-        if (width, height) != (photo.width, photo.height):
-            fix = "Export it at the image's size."
-            if photo.turned and (height, width) == (photo.width, photo.height):
-                wanted = "stored" if self.follows_exif else "upright"
-                fix = f"The image has an EXIF rotation. If all masks are like this, set `mask_orientation: {wanted}`."
-            raise UserError(f"The mask is {width}×{height}, but {photo.name} is {photo.width}×{photo.height}. {fix}")
+        self._require_size(stored.codes.shape[1], stored.codes.shape[0], "The mask is")
         return stored
+
+    def _require_size(self, width: int, height: int, subject: str) -> None:
+        photo = self.photo
+        if (width, height) == (photo.width, photo.height):
+            return
+        if (height, width) != (photo.width, photo.height):
+            fix = "Use the images that were labelled, at their size then, or export the annotations again."
+        elif photo.turned:
+            wanted = "stored" if self.follows_exif else "upright"
+            fix = f"The image has an EXIF rotation. If all masks are like this, set `mask_orientation: {wanted}`."
+        else:
+            fix = "The image may have lost its EXIF rotation. Use the very files that were labelled."
+        raise UserError(f"{subject} {width}×{height}, but {photo.name} is {photo.width}×{photo.height}. {fix}")
+
+
+class Converted(NamedTuple):
+    mask: Mask
+    snapped: int
+    """The number of pixels that were given to the nearest class."""
+    hidden: tuple[str, ...]
+    outside: int
+    """These two are those of `RawMask`."""
 
 
 class Converter:
@@ -69,9 +90,9 @@ class Converter:
     def png(self, source: AnnotatedImage) -> bytes:
         return encode_mask(self._legend.convert(source.load(), source.reading).indices, self._colors)
 
-    def mask(self, source: AnnotatedImage) -> tuple[Mask, int]:
-        """With the number of pixels that were snapped."""
-        snapped = self._legend.convert(source.load(), source.reading)
+    def mask(self, source: AnnotatedImage) -> Converted:
+        stored = source.load()
+        snapped = self._legend.convert(stored, source.reading)
         if snapped.fault:
             raise UserError(
                 f"{snapped.fault}. Correct the mask, or list that under `classes` or `ignore` in dataset.yaml."
@@ -84,7 +105,7 @@ class Converter:
             digest=sha256(b"%d %d " % indices.shape + indices.data),
             counts=tuple(counts[: len(self._colors)].tolist()),
         )
-        return mask, snapped.changed
+        return Converted(mask, snapped.changed, stored.hidden, stored.outside)
 
 
 def largest(sources: Sequence[AnnotatedImage]) -> int:
@@ -101,7 +122,7 @@ def survey_all(sources: Sequence[AnnotatedImage], findings: Findings) -> list[An
 def choose_readings(
     sources: Sequence[AnnotatedImage], legend: Legend, test: Collection[str], findings: Findings
 ) -> list[AnnotatedImage]:
-    """One reading for all masks of a kind in a label set. Test masks have no say in how the others are read."""
+    """Chooses one encoding for all masks of a kind in a label set. Test masks do not affect that of the others."""
     kinds: dict[tuple[str, str], list[tuple[AnnotatedImage, Survey]]] = defaultdict(list)
     for source in sources:
         if source.survey:
@@ -129,7 +150,7 @@ def convert_all(
     done = each_file(converter.mask, sources, lambda source: source.title, findings, largest(sources))
     pixels: dict[str, int] = defaultdict(int)
     changed: dict[str, dict[str, int]] = defaultdict(dict)
-    for source, (_, count) in done:
+    for source, (_, count, *_) in done:
         pixels[source.labelset] += source.photo.width * source.photo.height
         changed[source.labelset] |= {source.title: count} if count else {}
     for labelset, counts in changed.items():
@@ -139,4 +160,20 @@ def convert_all(
                 f"Snapped to the nearest class: {100 * share:.2g}% of the pixels of the label set '{labelset}', in "
                 f"{counted(len(counts), 'mask')}. {worst} has the most, {counts[worst]:,}."
             )
-    return {source: mask for source, (mask, _) in done}
+    _report_shapes(done, findings)
+    return {source: each.mask for source, each in done}
+
+
+def _report_shapes(done: Sequence[tuple[AnnotatedImage, Converted]], findings: Findings) -> None:
+    if hidden := Counter(label for _, each in done for label in each.hidden):
+        findings.warning(
+            f"Other shapes hide {counted(hidden.total(), 'shape')}: "
+            f"{itemised(f'{count} of {label!r}' for label, count in hidden.most_common())}. Those pixels go to the "
+            "class on top. If that is wrong, correct them in the labelling tool: "
+            f"{itemised(source.photo.name for source, each in done if each.hidden)}."
+        )
+    if outside := {source.photo.name: each.outside for source, each in done if each.outside}:
+        findings.warning(
+            f"Points far outside the image were cut off from {counted(sum(outside.values()), 'shape')}, in "
+            f"{itemised(outside)}. Check with --sheet that the annotations were drawn on these very images."
+        )

@@ -19,7 +19,7 @@ class Mask(StoredValue):
     file: File
     """A palette PNG of class indices, of the size of the upright image."""
     digest: str
-    """Of the indices alone. PNG bytes vary with the encoder, and step ids must not."""
+    """A checksum of the indices alone. PNG bytes vary with the encoder, and step ids must not."""
     counts: tuple[int, ...]
     """Pixels of each class."""
 

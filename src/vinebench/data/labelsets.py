@@ -1,12 +1,13 @@
-"""Sorts annotations into label sets. Two annotations of one image are never chosen between in silence."""
+"""Sorts annotations into label sets, so that each image has at most one annotation in each."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from vinebench.data.dataset import Split
-from vinebench.data.discovery.names import describe, folder_of, matches, stem_of
+from vinebench.data.discovery.names import describe, folder_of, stem_of
 from vinebench.data.findings import Findings, itemised, printable
+from vinebench.data.patterns import matches
 from vinebench.data.readers.annotations import Annotation
 from vinebench.data.settings import Settings
 from vinebench.media.images import natural_order
@@ -17,13 +18,15 @@ ONLY_LABELSET = "default"
 
 @dataclass(frozen=True)
 class Link:
+    """An annotation, and the image that it was paired with."""
+
     annotation: Annotation
     image: str
     split: Split | None
 
 
 def origin(annotation: Annotation) -> str:
-    """The folder that it lies in, or the file without its suffix if that describes many images."""
+    """Returns the annotation's folder, or its file without the suffix if that describes many images."""
     bare = annotation.file.rpartition(".")[0]
     return bare if annotation.refers_to.startswith(f"{bare}/") else folder_of(annotation.file)
 
@@ -35,7 +38,7 @@ def assign_labelsets(links: Sequence[Link], settings: Settings, findings: Findin
             for name, patterns in settings.labelsets.items()
         }
     elif _repeats(links):
-        sets = _by_origin(links)
+        sets = by_source(links)
         where = (
             f"{name} ({itemised(dict.fromkeys(origin(x.annotation) or '.' for x in sets[name]))})" for name in sets
         )
@@ -59,8 +62,8 @@ def _repeats(links: Sequence[Link]) -> list[str]:
     return [image for image, count in Counter(link.image for link in links).items() if count > 1]
 
 
-def _by_origin(links: Sequence[Link]) -> dict[str, list[Link]]:
-    """By the shortest names that tell the sources apart, with splits and the images' own folders left out."""
+def by_source(links: Sequence[Link]) -> dict[str, list[Link]]:
+    """Groups links by their folder or file, under the shortest names that leave no image twice in a group."""
     places = {fold(part) for link in links for part in describe(folder_of(link.image)).place}
 
     def name_of(annotation: Annotation, detail: int) -> tuple[bool, str]:

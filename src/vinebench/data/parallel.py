@@ -15,7 +15,7 @@ _PIXELS_AT_ONCE = 100_000_000
 
 
 def threads_for(pixels: int) -> int:
-    """Fewer where images are so large that memory is the limit."""
+    """Returns how many threads to use: one for each core, or fewer if images of this size would fill the memory."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return max(1, min(cores, _MAX_THREADS, _PIXELS_AT_ONCE // max(1, pixels)))
 
@@ -23,7 +23,7 @@ def threads_for(pixels: int) -> int:
 def each_file(
     work: Callable[[T], R], items: Sequence[T], name: Callable[[T], str], findings: Findings, pixels: int = 1
 ) -> list[tuple[T, R]]:
-    """The items that succeeded, with their results. The others become errors, in the items' order."""
+    """Runs `work` on each item, and returns those that succeeded with their results. The others become errors."""
 
     def attempt(item: T) -> tuple[T, R] | Findings:
         faults = Findings()

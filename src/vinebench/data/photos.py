@@ -39,7 +39,7 @@ class Photo:
     file: File
     """What the store gets: the user's file, or for a 16-bit photo its conversion to 8 bits."""
     checksum: str
-    """Of the user's file."""
+    """The SHA-256 of the user's file."""
     width: int
     height: int
     """The size with the EXIF orientation applied."""
@@ -144,7 +144,7 @@ def _peak(values: np.ndarray) -> int:
 
 
 def _has_fourth_band(image: Image.Image) -> bool:
-    """Plain transparency is on or off but for the edges of a cut-out, or is the same everywhere."""
+    """Returns whether alpha varies over the picture. Plain transparency is on or off, or the same everywhere."""
     if image.mode not in ("RGBA", "LA"):
         return False
     levels = image.getchannel("A").histogram()[1:255]

@@ -12,6 +12,7 @@ from vinebench.data.dataset import Dataset, Finding, Mask, Sample
 from vinebench.data.discovery.files import list_dataset
 from vinebench.data.findings import Findings
 from vinebench.data.inventory import Inventory, take_inventory
+from vinebench.data.mask_orientation import drawn_upright
 from vinebench.data.masks.classes import class_settings, segment_classes, settle_classes
 from vinebench.data.masks.legend import Legend
 from vinebench.data.parallel import threads_for
@@ -20,7 +21,6 @@ from vinebench.data.settings import Settings
 from vinebench.data.splits.assignment import Splitter, earlier_version
 from vinebench.data.splits.relations import Relations
 from vinebench.errors import UserError
-from vinebench.text import fold
 from vinebench.values import File
 
 
@@ -69,8 +69,12 @@ def prepare(source: str, earlier: Iterable[Dataset] = ()) -> Prepared:
     splitter = Splitter(photos, relations, previous, findings)
     splitter.take_test()
 
-    upright, test = settings.mask_orientation == "upright", set(splitter.test)
     used = [photos[name] for name in (*splitter.train, *splitter.val, *splitter.buffer, *splitter.test)]
+    orientation = Findings()
+    upright, test = drawn_upright(used, settings.mask_orientation, orientation), set(splitter.test)
+    findings.items += orientation.items
+    if orientation.failed:
+        raise findings.failure()
     sources = survey_all(
         [AnnotatedImage(photo, each, upright) for photo in used for each in photo.entry.annotations], findings
     )
@@ -144,7 +148,7 @@ def _legend(
     declared = inventory.export.classes
     if not inventory.export.ordered:
         seen = {label for source in rest for label in source.annotation.labels or ()}
-        declared = [declared[0], *sorted(declared[1:], key=lambda each: fold(each.name) not in seen)]
+        declared = [declared[0], *sorted(declared[1:], key=lambda each: each.name not in seen)]
     held = [source.survey for source in sources if source.survey and source.photo.name in test]
     surveys = [source.survey for source in rest if source.survey] or held
     try:

@@ -1,4 +1,4 @@
-"""`dataset.yaml`: what a dataset's files cannot say for themselves."""
+"""Reads and writes `dataset.yaml`, which holds the settings that cannot be inferred from a dataset's files."""
 
 import os
 import re
@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_v
 from vinebench import yamlfile
 from vinebench.data.dataset import Split
 from vinebench.data.findings import printable
+from vinebench.data.patterns import matches
 from vinebench.values import Value
 
 MAX_CLASSES = 150
@@ -19,7 +20,6 @@ TOO_MANY_CLASSES = f"The limit is {MAX_CLASSES} classes. Merge or ignore some un
 FILE_NAMES = ("dataset.yaml", "dataset.yml")
 
 Color = tuple[int, int, int]
-Layout = Literal["folders", "voc", "roboflow", "vineyard", "coco", "labelme", "yolo"]
 
 
 def _is_color(item: object) -> bool:
@@ -40,7 +40,7 @@ def _colors(value: object) -> list[Any]:
 
 
 def _sorted_codes(value: object) -> Any:
-    """The short form of `Codes`: numbers are values, three numbers or `#rrggbb` a colour, and words labels."""
+    """Reads the short form of `Codes`: numbers are values, three numbers or `#rrggbb` a colour, and words labels."""
     if isinstance(value, dict | Codes):
         return value
     items = [value] if _is_color(value) else _several(value)
@@ -89,7 +89,7 @@ class Settings(_Written):
     synthetic: bool = False
     root: str = "."
     """Relative to the file. All other paths are relative to this one."""
-    layout: Layout | None = None
+    layout: str | None = None
     classes: tuple[ClassSetting, ...] = ()
     ignore: Annotated[Codes, BeforeValidator(_sorted_codes)] = Codes()
     labelsets: dict[_Name, _Texts] = {}
@@ -100,9 +100,13 @@ class Settings(_Written):
     videos: Annotated[tuple[Video, ...], BeforeValidator(_several)] = ()
     skip: _Texts = ()
     bit_depth: int | None = Field(None, ge=8, le=16)
-    mask_orientation: Literal["upright", "stored"] = "upright"
+    mask_orientation: Literal["upright", "stored"] | None = None
     unannotated: Literal["background", "unlabeled"] | None = None
-    boxes: Literal["fill", "ignore"] = "fill"
+    boxes: Literal["fill", "ignore"] | None = None
+
+    def in_labelsets(self, name: str) -> bool:
+        """Returns whether `labelsets` names this file or a folder above it."""
+        return any(matches(name, patterns) for patterns in self.labelsets.values())
 
     @field_validator("classes", mode="before")
     @classmethod
@@ -135,16 +139,17 @@ class Settings(_Written):
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
-        for kind, names in (("class", [each.name for each in self.classes]), ("label set", list(self.labelsets))):
-            folded = [name.casefold() for name in names]
+        # A tool's labels may differ in letter case alone. Any other two such names are a slip.
+        classes = [each.name if each.label else each.name.casefold() for each in self.classes]
+        for kind, names in (("class", classes), ("label set", [name.casefold() for name in self.labelsets])):
             for name in names:
-                if folded.count(name.casefold()) > 1:
+                if names.count(name) > 1:
                     raise ValueError(f"The {kind} '{name}' is listed twice. Give all that it holds in one entry.")
         return self
 
 
 def read_settings(path: Path) -> Settings | None:
-    """None for YOLO's own file, which often bears the same name."""
+    """Returns the settings, or None if the file is YOLO's own, which often has the same name."""
     content = yamlfile.read_mapping(path)
     if "names" in content and "classes" not in content:
         return None
@@ -152,7 +157,7 @@ def read_settings(path: Path) -> Settings | None:
 
 
 def settings_text(settings: Settings, root: Path, path: Path) -> str:
-    """The text of a `dataset.yaml` that will lie at `path`, for the data below `root`."""
+    """Returns the text of a `dataset.yaml` that will lie at `path`, for the data below `root`."""
     placed = settings.model_copy(
         update={"root": Path(os.path.relpath(root.resolve(), path.parent.resolve())).as_posix()}
     )

@@ -21,6 +21,6 @@ def encode_mask(indices: np.ndarray, colors: Sequence[tuple[int, int, int]]) -> 
 
 
 def decode_mask(data: bytes) -> np.ndarray:
-    """H×W uint8, from what `encode_mask` wrote."""
+    """Returns the H×W class indices that `encode_mask` wrote, as uint8."""
     with open_image(data) as image:
         return np.array(image)

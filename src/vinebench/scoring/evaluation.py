@@ -18,7 +18,7 @@ from vinebench.data.masks.raw import RawMask, color_of, pack, read_stored
 from vinebench.data.masks.survey import VOID_VALUES, Survey, all_values, in_color, palette_entries, survey
 from vinebench.data.parallel import each_file
 from vinebench.data.prepare import Prepared
-from vinebench.data.readers import MASK_LAYOUTS
+from vinebench.data.readers import LAYOUTS
 from vinebench.data.splits.assignment import labelled_samples
 from vinebench.errors import UserError, choose
 from vinebench.media.images import find_images
@@ -42,7 +42,7 @@ class Evaluation:
 def evaluate(
     folder: Path, prepared: Prepared, labelset: str | None = None, numbering: Numbering | None = None
 ) -> Evaluation:
-    """Without a label set, takes the dataset's first."""
+    """Scores the masks in `folder` against the test masks of a label set, by default the first."""
     dataset, findings = prepared.dataset, Findings()
     chosen = choose("label set", labelset, dataset.labelsets) if labelset else dataset.labelsets[0]
     files = _find_predictions(folder, prepared, chosen, findings)
@@ -86,7 +86,7 @@ def evaluate(
 
 
 def _find_predictions(folder: Path, prepared: Prepared, labelset: str, findings: Findings) -> dict[str, Path]:
-    """By the test image's name. Masks of other images may lie among them."""
+    """Returns the predicted mask of each test image, by the image's name. Masks of other images are passed over."""
     if not folder.is_dir():
         raise UserError(f"There is no folder at {folder}. Give the folder that holds the predicted masks.")
     folder = folder / "masks" if (folder / "masks").is_dir() else folder
@@ -121,7 +121,7 @@ def _find_predictions(folder: Path, prepared: Prepared, labelset: str, findings:
 
 
 def _reading(prepared: Prepared, surveys: Sequence[Survey], numbering: Numbering | None) -> tuple[Legend, MaskEncoding]:
-    """Colours count where they are the dataset's own or the ones that vinebench draws in. Otherwise numbers do."""
+    """Decides how to read predicted masks: by colour if they hold the classes' colours, and otherwise by value."""
     own, kind = prepared.legend, surveys[0].kind
     shown = [int(pack(each.color)) for each in prepared.dataset.classes]
     classes = tuple(
@@ -141,7 +141,7 @@ def _reading(prepared: Prepared, surveys: Sequence[Survey], numbering: Numbering
         return by_stored, by_stored.reading(surveys)
 
     values = all_values(surveys) - (VOID_VALUES - {value for each in classes for value in each.values})
-    drawn = prepared.settings.layout not in MASK_LAYOUTS
+    drawn = not LAYOUTS[str(prepared.settings.layout)].mask_files
     if not numbering and not drawn and values <= own.by_value.keys() and any(own.by_value[v] != v for v in values):
         if max(values) < len(classes):
             raise UserError(

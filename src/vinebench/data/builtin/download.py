@@ -18,7 +18,7 @@ REPOSITORY = "https://github.com/ispstiima/S3CavVineyardDataset"
 COMMIT = "fc4cb5f8de9c644595e3444bdd37ecb1ae90c153"
 URL = f"{REPOSITORY}/archive/{COMMIT}.zip"
 DIGEST = "b9be8819c7155f70fdb247f890cbe127ea036988fc00610480585ddde05f8903"
-"""Of the pictures, since GitHub does not promise that an archive's own bytes stay the same."""
+"""The checksum of the pictures, since GitHub does not promise that an archive's own bytes stay the same."""
 
 _FOLDERS = ("Labeled Images", "Unlabeled Images")
 _MAX_BYTES = 200_000_000

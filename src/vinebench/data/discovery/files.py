@@ -1,21 +1,27 @@
 """Finds a dataset's folder, its settings and its files."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import yaml
+
+from vinebench import yamlfile
 from vinebench.data.builtin import download, sample
 from vinebench.data.cache import cached_folder
-from vinebench.data.discovery.names import describe, matches, suffix_of
+from vinebench.data.discovery.names import describe, folder_of, stem_of, suffix_of
 from vinebench.data.findings import Findings
+from vinebench.data.patterns import matches
 from vinebench.data.settings import FILE_NAMES, Settings, read_settings
 from vinebench.errors import UserError
 from vinebench.media.images import IMAGE_SUFFIXES, find_files, is_junk
 from vinebench.text import fold
 
 MAX_FILE_BYTES = 10**9
+_UNREAD_SUFFIXES = (".heic", ".heif", ".avif", ".dng", ".cr2", ".nef", ".arw", ".jp2", ".exr", ".npy", ".nii")
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,24 @@ class DatasetFiles:
         """Photos and masks alike."""
         return [name for name in self.files if suffix_of(name) in IMAGE_SUFFIXES]
 
+    @cached_property
+    def stems(self) -> set[str]:
+        return set(map(stem_of, self.pictures))
+
+    @cached_property
+    def folders(self) -> set[str]:
+        """The folders that hold pictures, at any depth."""
+        paths = [folder.split("/") for folder in set(map(folder_of, self.pictures))]
+        return {"/".join(parts[: end + 1]) for parts in paths for end in range(len(parts))}
+
+    @property
+    def unread_pictures(self) -> list[str]:
+        """Pictures in formats that cannot be decoded."""
+        return [name for name in self.files if suffix_of(name) in _UNREAD_SUFFIXES]
+
+    def without(self, names: Collection[str]) -> "DatasetFiles":
+        return replace(self, files=tuple(name for name in self.files if name not in names)) if names else self
+
     def named(self, *file_names: str) -> list[str]:
         return [name for name in self.files if fold(name.rpartition("/")[2]) in file_names]
 
@@ -39,18 +63,36 @@ class DatasetFiles:
     def read(self, name: str) -> bytes:
         return read_file(self.root / name)
 
+    def peek(self, name: str) -> bytes:
+        """Returns the content of a file that may be none of our business, or nothing if it cannot be read."""
+        try:
+            return self.read(name)
+        except (UserError, OSError):
+            return b""
+
     def lines(self, name: str) -> list[str]:
-        """Stripped, with the empty ones kept so that messages can give line numbers."""
+        """Returns the lines stripped. Empty ones are kept, so that messages can give line numbers."""
         try:
             return [line.strip() for line in self.read(name).decode("utf-8-sig").splitlines()]
         except UnicodeDecodeError as error:
-            raise UserError(f"The file is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
+            raise _not_utf8(error) from error
 
     def json(self, name: str) -> Any:
         try:
             return json.loads(self.read(name))
+        except UnicodeDecodeError as error:
+            raise _not_utf8(error) from error
         except (ValueError, RecursionError) as error:
             raise UserError(f"The file is not valid JSON ({error}). Export it again.") from error
+
+    def yaml(self, name: str) -> dict[str, Any]:
+        """Returns a YAML file with every value as it is written, so that `no` and `010` stay names."""
+        yamlfile.read_mapping(self.root / name)  # It explains what is wrong with a file, and limits its size.
+        return yaml.load(self.read(name), yaml.BaseLoader)
+
+
+def _not_utf8(error: UnicodeDecodeError) -> UserError:
+    return UserError(f"The file is not UTF-8 text (byte {error.start}). Save it as UTF-8.")
 
 
 def read_file(path: Path) -> bytes:
@@ -62,7 +104,7 @@ def read_file(path: Path) -> bytes:
 
 
 def as_typed(source: str) -> str:
-    """On a command line, a folder named `sample` or `vineyard` comes before the built-in data of that name."""
+    """Returns what a user means by `source`: a folder named `sample` or `vineyard` comes before the built-in data."""
     return f"./{source}" if source.lower() in ("sample", "vineyard") and Path(source).is_dir() else source
 
 
@@ -87,7 +129,7 @@ def list_dataset(source: str, findings: Findings) -> DatasetFiles:
 
 
 def _locate(source: str) -> tuple[Path, Settings]:
-    """The built-in names always mean the built-in data. A folder of such a name is `./sample`."""
+    """Returns the dataset's folder and settings. `sample` is the built-in data, and `./sample` a folder."""
     path = Path(source).expanduser()
     if source.lower() == "vineyard":
         path = download.vineyard()

@@ -5,7 +5,8 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from vinebench.data.discovery.names import NAMING_WORDS, describe, folder_of, stem_of, suffix_of, words
+from vinebench.data.discovery.companions import band_of, subject_of
+from vinebench.data.discovery.names import core_of, describe, folder_of, stem_of, suffix_of, words
 from vinebench.text import fold
 
 Key = Callable[[str], Hashable]
@@ -28,11 +29,14 @@ class Pairer:
         """Pairs files that are named alike, such as those of one folder.
 
         The same stem comes first. Then words such as `mask` and `color` are dropped, and an image that already has
-        its file is out of reach. If nothing pairs so, the words that all names on a side share are dropped.
+        its file is out of reach. If nothing pairs so, words such as `nir` are dropped, and last the words that all
+        names on a side share.
         """
         pairs = Pairs()
         for key in (stem_of,) if exact else (stem_of, _core):
             self._add(pairs, names, key, key)
+        if not exact and not pairs.image_of and not pairs.ambiguous:
+            self._add(pairs, names, subject_of, subject_of)
         if not exact and not pairs.image_of and not pairs.ambiguous and len(names) > 1:
             self._add(pairs, names, _without_shared(names), self._trimmed)
         return pairs
@@ -56,13 +60,14 @@ class Pairer:
                     pairs.ambiguous[name] = found
 
     def _closest(self, name: str, images: list[str]) -> list[str]:
-        """Splits must not differ, and a mask in `row1` is never one of an image in `row2`."""
+        """Returns the images that lie closest to `name`. Those of another split or place, such as `row2`, never do."""
         split, place = describe(folder_of(name)).split, _place(name) & self._known_places
 
         def closeness(image: str) -> tuple[bool, ...]:
             folder = describe(folder_of(image))
             same_place = self._places[image] == place
             return (
+                band_of(image, colors=True) == band_of(name, colors=True),
                 folder_of(image) == folder_of(name),
                 folder.role == "image",
                 same_place and bool(place or folder.role),
@@ -83,8 +88,9 @@ def _place(name: str) -> set[str]:
     return set(map(fold, describe(folder_of(name)).place))
 
 
-def _core(name: str) -> tuple[str, ...]:
-    return tuple(word for word in words(name) if word not in NAMING_WORDS)
+def _core(name: str) -> Hashable:
+    """Returns `core_of`, or the folder for names such as `img.png` and `label.png`, of which nothing is left."""
+    return core_of(name) or folder_of(name)
 
 
 def _without_shared(names: Sequence[str]) -> Key:

@@ -17,7 +17,7 @@ _ASSUMED_RATE = 25
 
 
 def sample_frames(video: Path, every_seconds: float) -> list[Path]:
-    """JPEG files, named by their number in the video."""
+    """Returns a JPEG file for each sampled frame, named by its number in the video."""
     if not video.is_file() or not is_video(video):
         raise UserError(f"There is no video at {video}. Check `videos` in dataset.yaml.")
     with video.open("rb") as stream:

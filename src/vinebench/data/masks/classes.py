@@ -1,16 +1,17 @@
 """Settles a dataset's classes, from dataset.yaml, the labelling tool's list, the masks and an earlier version."""
 
 import colorsys
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import reduce
 
 from vinebench.data.dataset import IGNORE, SegmentClass
-from vinebench.data.findings import Findings, itemised
-from vinebench.data.masks.legend import Legend, LegendEntry
+from vinebench.data.findings import Findings, itemised, printable
+from vinebench.data.masks.legend import IGNORED_LABEL, Legend, LegendEntry
 from vinebench.data.masks.raw import color_of, hex_of, pack
 from vinebench.data.masks.survey import Survey, holds_indices, in_color, palette_entries
-from vinebench.data.masks.unlisted import further_classes, infer_classes
+from vinebench.data.masks.unlisted import further_classes, infer_classes, warn_of_close_classes
 from vinebench.data.settings import MAX_CLASSES, TOO_MANY_CLASSES, ClassSetting, Codes, Settings
 from vinebench.errors import UserError, unknown
 from vinebench.text import fold
@@ -28,15 +29,21 @@ def settle_classes(
     earlier: Sequence[str],
     findings: Findings,
 ) -> Legend:
-    """`declared` is the tool's list. Test masks can only append a class that no other mask and no list holds."""
-    tool = {fold(each.name): replace(each, labels=(each.name,)) for each in declared}
+    """Returns the classes and what is ignored. `declared` is the labelling tool's list, and `earlier` the last names.
+
+    Test masks can only append a class that no other mask and no list holds.
+    """
+    tool = {each.name: replace(each, labels=(each.name,)) for each in declared}
     ignore = _resolve(_IGNORE, settings.ignore, tool)
+    if IGNORED_LABEL in tool:
+        ignore = ignore.merged(tool.pop(IGNORED_LABEL))
     if settings.classes and (tool or any(_has_codes(each) for each in settings.classes)):
         classes = [_resolve(each.name, each, tool) for each in settings.classes]
         classes, ignore = _with_the_rest(settings, classes, ignore, tool)
     elif tool:
         classes = [each for each in tool.values() if not _takes(ignore, each)]
         ignore = reduce(LegendEntry.merged, (each for each in tool.values() if _takes(ignore, each)), ignore)
+        _warn_of_spellings([each.name for each in classes], findings)
     elif settings.classes:
         classes = _named_in_order([each.name for each in settings.classes], surveys, ignore, findings)
     else:
@@ -47,6 +54,7 @@ def settle_classes(
                 f"Only test masks hold {itemised(each.name for each in further)}. Check that this is meant."
             )
             classes += further
+        warn_of_close_classes(classes, findings)
 
     if len(classes) > MAX_CLASSES:
         raise UserError(f"The annotations have {len(classes):,} classes. {TOO_MANY_CLASSES}")
@@ -60,8 +68,25 @@ def settle_classes(
     return legend
 
 
+def _warn_of_spellings(names: Sequence[str], findings: Findings) -> None:
+    spellings = defaultdict(list)
+    for name in names:
+        spellings[fold(name)].append(name)
+    for same in (each for each in spellings.values() if len(each) > 1):
+        findings.warning(
+            f"The labels {itemised(map(repr, same))} differ only in letter case, and are kept as separate classes. If "
+            f"they are one, list all `classes` in dataset.yaml, and this one as `{same[0]}: [{', '.join(same)}]`."
+        )
+
+
+def _spelt_as(name: str, names: Collection[str]) -> str | None:
+    """Returns `name` if it is among `names`, or else the only one of them that differs from it in letter case."""
+    alike = [each for each in names if fold(each) == fold(name)]
+    return printable(name) if printable(name) in names else alike[0] if len(alike) == 1 else None
+
+
 def _check_palette(legend: Legend, surveys: Sequence[Survey]) -> None:
-    """A colour given for display may happen to be that of another index in the palette that all masks share."""
+    """Raises if dataset.yaml gives a class the colour that the masks' palette has for another class's index."""
     entries = palette_entries(surveys)
     if len(entries) == len({value for value, _ in entries}) == len({color for _, color in entries}):
         for value, color in entries:
@@ -81,21 +106,21 @@ def _some_hold_indices(surveys: Sequence[Survey]) -> bool:
 
 
 def _resolve(name: str, codes: Codes, tool: dict[str, LegendEntry]) -> LegendEntry:
-    """A class of the tool's brings its own codes. A colour given beside it only says how to draw it."""
+    """Returns the values and colours of a stated class. A colour beside a tool's label only says how to draw it."""
     colors = tuple(int(pack(color)) for color in codes.color)
     labels = [label for label in codes.label if label != _REST]
     if isinstance(codes, ClassSetting) and not codes.label and not codes.value:
-        if fold(name) in tool or (tool and not colors):
+        if _spelt_as(name, tool) or (tool and not colors):
             labels = [name]
         elif not colors:
             raise UserError(f"The class '{name}' has no value or colour. A colour such as \"#00ff00\" needs quotes.")
     for label in labels:
-        if fold(label) not in tool:
+        if not _spelt_as(label, tool):
             hint = "" if tool else " These masks hold no names: give a `value` or a `color`."
             raise UserError(f"dataset.yaml: {unknown('label', label, (each.name for each in tool.values()))}{hint}")
     only_shown = bool(labels) and isinstance(codes, ClassSetting)
     own = LegendEntry(name, codes.value, () if only_shown else colors, shown=colors[0] if colors else None)
-    return reduce(LegendEntry.merged, (tool[fold(label)] for label in labels), own)
+    return reduce(LegendEntry.merged, (tool[str(_spelt_as(label, tool))] for label in labels), own)
 
 
 def _takes(taker: LegendEntry, label: LegendEntry) -> bool:
@@ -106,10 +131,10 @@ def _takes(taker: LegendEntry, label: LegendEntry) -> bool:
 def _with_the_rest(
     settings: Settings, classes: list[LegendEntry], ignore: LegendEntry, tool: dict[str, LegendEntry]
 ) -> tuple[list[LegendEntry], LegendEntry]:
-    """Each label of the tool's must go somewhere. Only the background does so unasked."""
+    """Places the tool's labels that dataset.yaml leaves out. It adds the background, and raises for any other."""
     takers, stated = [*classes, ignore], [*settings.classes, settings.ignore]
     rest = [label for label in tool.values() if not any(_takes(taker, label) for taker in takers)]
-    if (background := tool.get(BACKGROUND)) in rest:
+    if (background := tool.get(_spelt_as(BACKGROUND, tool) or "")) in rest:
         rest.remove(background)
         named = [index for index, each in enumerate(classes) if fold(each.name) == BACKGROUND]
         if named:
@@ -130,7 +155,7 @@ def _with_the_rest(
 def _named_in_order(
     names: list[str], surveys: Sequence[Survey], ignore: LegendEntry, findings: Findings
 ) -> list[LegendEntry]:
-    """Names alone stand for the values 0, 1, 2 and so on, or for the masks' own values if those are as many."""
+    """Gives bare names the masks' own values in rising order if those are as many, or else 0, 1, 2 and so on."""
     found = infer_classes(surveys, ignore, (), findings)
     if in_color(surveys) or not all(each.values for each in found):
         colors = [hex_of(each.colors[0]) for each in found]
@@ -147,15 +172,18 @@ def _named_in_order(
 
 
 def _in_earlier_order(classes: list[LegendEntry], earlier: Sequence[str]) -> list[LegendEntry]:
-    """A class keeps its index where that still exists. The others fill the free places in their own order."""
-    places = {fold(name): index for index, name in enumerate(earlier[: len(classes)])}
-    placed = {places[fold(each.name)]: each for each in classes if fold(each.name) in places}
-    others = (each for each in classes if fold(each.name) not in places)
+    """Orders the classes so that each keeps its earlier index. New ones fill the free places."""
+    names = [each.name for each in classes]
+    kept = [*earlier[: len(classes)]]
+    # A name that is still there keeps its place before another spelling of it may take that.
+    places = {n: i for i, old in enumerate(kept) if (n := _spelt_as(old, names)) and (n == old or n not in kept)}
+    placed = {places[each.name]: each for each in classes if each.name in places}
+    others = (each for each in classes if each.name not in places)
     return [placed.get(index) or next(others) for index in range(len(classes))]
 
 
 def segment_classes(legend: Legend) -> tuple[SegmentClass, ...]:
-    """Each in its own colour, or in one that is easy to tell from the others."""
+    """Returns the classes, each in its own colour or in one that is easy to tell from the others."""
     classes = []
     for index, each in enumerate(legend.classes):
         own = each.shown if each.shown is not None else next(iter(each.colors), None)
@@ -171,7 +199,7 @@ def segment_classes(legend: Legend) -> tuple[SegmentClass, ...]:
 
 
 def class_settings(legend: Legend) -> tuple[ClassSetting, ...]:
-    """The classes as dataset.yaml states them."""
+    """Returns the classes as dataset.yaml states them."""
     return tuple(
         ClassSetting(name=each.name, label=each.labels)
         if each.labels

@@ -10,12 +10,12 @@ import numpy as np
 from vinebench.data.dataset import IGNORE
 from vinebench.data.findings import itemised
 from vinebench.data.masks.raw import GREY, RawMask, Runs, hex_of
-from vinebench.data.masks.snapping import Snapped, snap
+from vinebench.data.masks.snapping import LEAST_AREA, Snapped, snap
 from vinebench.data.masks.survey import VOID_VALUES, Survey, all_values, holds_indices, in_color, palette_entries
 from vinebench.errors import UserError
 
 VOC_VOID = 0xC0E0E0
-"""Packed. Pascal VOC outlines objects in this colour, to be ignored."""
+"""The packed colour in which Pascal VOC outlines objects. It is ignored."""
 IGNORED_LABEL = "__ignore__"
 """In any labelling tool, what has this label is ignored."""
 
@@ -25,10 +25,12 @@ MaskEncoding = Literal["values", "colors", "shades"]
 
 @dataclass(frozen=True)
 class LegendEntry:
+    """A class, and the values and colours that stand for it in the user's masks."""
+
     name: str
     values: tuple[int, ...] = ()
     colors: tuple[int, ...] = ()
-    """Packed."""
+    """Each packed into one number, as by `pack`."""
     shown: int | None = None
     """The colour to draw it in, if not the first of `colors`."""
     labels: tuple[str, ...] = ()
@@ -62,7 +64,7 @@ class Legend:
         return [*enumerate(self.classes), (IGNORE, self.ignore)]
 
     def shared(self, codes: Literal["values", "colors"]) -> str:
-        """A message if two classes claim one value or colour."""
+        """Returns a message if two classes claim one value or colour."""
         owners: dict[int, str] = {}
         for _, each in self._indexed:
             for code in dict.fromkeys(getattr(each, codes)):
@@ -73,7 +75,7 @@ class Legend:
         return ""
 
     def reading(self, surveys: Sequence[Survey]) -> MaskEncoding:
-        """How to read these masks, which are all of one kind."""
+        """Decides how to read these masks, which are all of one kind."""
         has_values = any(each.values for each in self.classes)
         has_colors = any(each.colors for each in self.classes)
         kind, values = surveys[0].kind, all_values(surveys)
@@ -84,7 +86,12 @@ class Legend:
             if exact and not any(each.lossy for each in surveys):
                 return "values"
             if not has_colors or any(value > 32 for each in self.classes for value in each.values):
-                if min(np.diff(sorted(self.by_value))) < 16:
+                if unlisted := sorted(_painted_values(surveys) - self.by_value.keys()):
+                    raise UserError(
+                        f"No class has the value {itemised(unlisted)}, which fills areas of the masks. List it under "
+                        "`classes` or `ignore` in dataset.yaml."
+                    )
+                if min(np.diff(sorted(self.by_value))) < 16 and any(each.noisy for each in surveys):
                     raise UserError(
                         "The masks are JPEG or smoothed, which mixes up class values that lie close together. "
                         "Export them as PNG, with no smoothing."
@@ -99,7 +106,7 @@ class Legend:
         return "colors"
 
     def _colors_decide(self, surveys: Sequence[Survey]) -> bool:
-        """Tools renumber a palette as they please, so a class's very colour outweighs an index."""
+        """Returns whether to go by colour. Tools renumber palettes, so a class's exact colour outweighs an index."""
         if surveys[0].kind == "palette":
             entries = [(value, self.by_color.get(color), color) for value, color in palette_entries(surveys)]
             if len({color for *_, color in entries}) == 1:
@@ -133,3 +140,9 @@ class Legend:
         if color in stored.palette[:IGNORE]:  # A palette padded with black gives index 255 the background's colour.
             snapped.indices[void] = IGNORE
         return snapped
+
+
+def _painted_values(surveys: Sequence[Survey]) -> set[int]:
+    """Returns the values that fill an area of a crisp mask, and so are no blends."""
+    crisp = [(each.values, each.flat) for each in surveys if not each.noisy and each.values is not None]
+    return {value for values, flat in crisp for value in values[flat >= LEAST_AREA].tolist()}

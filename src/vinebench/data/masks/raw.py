@@ -13,7 +13,7 @@ from vinebench.media.images import open_image
 Kind = Literal["grey", "palette", "rgb"]
 
 GREY = 0x010101
-"""Times a level, the packed colour of that grey."""
+"""A grey level times this is the packed colour of that grey."""
 WHITE = 0xFFFFFF
 
 
@@ -24,6 +24,10 @@ class RawMask:
     kind: Kind = "grey"
     palette: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint32))
     lossy: bool = False
+    hidden: tuple[str, ...] = ()
+    """If it was drawn from shapes, the class of each that others cover."""
+    outside: int = 0
+    """How many of those shapes have a point far outside the image."""
 
     def colors_of(self, codes: np.ndarray) -> np.ndarray:
         if self.kind == "palette":
@@ -69,7 +73,7 @@ def _whole_numbers(values: np.ndarray) -> np.ndarray:
 
 
 def _visible_colors(image: Image.Image) -> np.ndarray:
-    """Paint on a transparent layer: what is transparent is black, and if all paint is black too, it is white."""
+    """Returns packed colours, with what is transparent as black. If all the paint is black too, it becomes white."""
     pixels = np.asarray(image if image.mode == "RGBA" else image.convert("RGBA")).view("<u4")[..., 0]
     colors = pixels & np.uint32(WHITE)
     if pixels.min() >> 31:
@@ -82,6 +86,7 @@ def _visible_colors(image: Image.Image) -> np.ndarray:
 
 
 def pack(colors: np.ndarray | Color | list[Color]) -> np.ndarray:
+    """Returns each (r, g, b) as one number. Colours are compared and counted in this form."""
     return np.asarray(colors, np.uint32) @ np.array([1, 2**8, 2**16], np.uint32)
 
 

@@ -1,4 +1,4 @@
-"""Class colours in masks that were smoothed or compressed: finds them, and gives each stray pixel to one."""
+"""Finds the class colours in masks that were smoothed or compressed, and gives each stray pixel to one of them."""
 
 import itertools
 from collections import Counter
@@ -15,6 +15,8 @@ _NEAR = 48
 """The distance in RGB within which compression may leave a colour."""
 _SAME = 12
 """The distance within which a colour is a slip of the brush."""
+LEAST_AREA = 4
+"""A colour with fewer pixels away from any edge is a slip, if it lies that close to a class."""
 _REACH = 2
 _ROUND_LEVELS = np.array([0, 64, 128, 192, 255])
 
@@ -30,7 +32,10 @@ class Snapped:
 
 
 def snap(stored: RawMask, meanings: dict[int, int], if_present: dict[int, int] | None = None) -> Snapped:
-    """Both map packed colours to indices. Those of `if_present` count only in a mask that holds that very colour."""
+    """Gives each pixel the index of the nearest colour in `meanings`, which maps packed colours to indices.
+
+    The colours of `if_present` count too, but only in a mask that holds them exactly.
+    """
     runs = Runs(stored.codes)
     packed = stored.colors_of(runs.codes)
     meanings = {c: index for c, index in (if_present or {}).items() if c in packed and not stored.lossy} | meanings
@@ -80,7 +85,7 @@ def _nearest(colors: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.nd
 def _nearest_around(
     colors: np.ndarray, rows: np.ndarray, columns: np.ndarray, sure: np.ndarray, targets: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each pixel, the nearest target among the sure pixels around it, and whether those are 0, 1 or 2+ targets."""
+    """Returns for each pixel the nearest target among the sure pixels around it, and how many there are, up to 2."""
     padded = np.pad(sure, _REACH, constant_values=-1)
     best, least = np.full(len(rows), -1), np.full(len(rows), np.inf)
     mixed = np.zeros(len(rows), bool)
@@ -95,7 +100,7 @@ def _nearest_around(
 
 
 def _off_blends(colors: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """The distance of each colour from the nearest mix of two targets."""
+    """Returns the distance of each colour from the nearest mix of two targets."""
     _, least = _nearest(colors, targets)
     for index in np.flatnonzero(least > 0):
         offset, span = (colors[index] - targets)[:, None], targets[None] - targets[:, None]
@@ -105,7 +110,7 @@ def _off_blends(colors: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 
 def find_colors(surveys: Sequence[Survey]) -> list[int]:
-    """The packed colours that stand for classes. It stops one past the limit on classes."""
+    """Returns the packed colours that stand for classes. It stops one past the limit on classes."""
     counts: Counter[int] = Counter()
     flat: Counter[int] = Counter()
     roughly_flat: Counter[int] = Counter()
@@ -120,6 +125,8 @@ def find_colors(surveys: Sequence[Survey]) -> list[int]:
         return [color for color, _ in counts.most_common(MAX_CLASSES + 1)]
 
     found: list[int] = []
+    # A colour that fills an area of a crisp mask was painted on purpose, however close it lies to another.
+    found += [color for color, inside in flat.most_common(MAX_CLASSES + 1) if inside >= LEAST_AREA]
     _add_distinct(found, +flat, _SAME, least=1)
     _add_distinct(found, +roughly_flat, _NEAR, least=max(16, roughly_flat.total() // 20_000))
     thin = Counter(dict(Counter({c: n for c, n in counts.items() if not flat[c]}).most_common(2 * MAX_CLASSES)))
@@ -145,7 +152,7 @@ def _add_distinct(found: list[int], support: Counter[int], radius: int, least: i
 
 
 def _rounded(packed: int) -> int:
-    """JPEG turns pure red into (254, 0, 0)."""
+    """Rounds a colour to the levels that people choose, since JPEG turns pure red into (254, 0, 0)."""
     levels = unpack(np.array([packed]))[0]
     nearest = _ROUND_LEVELS[np.abs(levels[:, None] - _ROUND_LEVELS).argmin(axis=1)]
     return int(pack(np.where(np.abs(nearest - levels) <= 3, nearest, levels)))

@@ -37,11 +37,12 @@ def survey(stored: RawMask) -> Survey:
     runs = Runs(stored.codes)
     flat = _count_flat(stored.codes, runs, stored.codes[..., None], 0)
     noisy = stored.lossy
-    if stored.lossy or (len(runs.codes) > 16 and (flat > 0).mean() < 1 / 3):
+    smoothed = not stored.lossy and _has_ramps(stored, runs, flat)
+    if stored.lossy or smoothed or (len(runs.codes) > 16 and (flat > 0).mean() < 1 / 3):
         colors = stored.colors_of(stored.codes)
         channels = stored.codes[..., None].astype(np.int32) if stored.kind == "grey" else unpack(colors)
         roughly_flat = _count_flat(stored.codes, runs, channels, _NOISE_LEVELS)
-        if stored.lossy or roughly_flat.sum() > 0.3 * stored.codes.size:
+        if stored.lossy or smoothed or roughly_flat.sum() > 0.3 * stored.codes.size:
             noisy, flat = True, roughly_flat
     kept = np.lexsort((-runs.counts, -flat))[:_KEPT_CODES]
     codes = runs.codes[kept]
@@ -49,6 +50,21 @@ def survey(stored: RawMask) -> Survey:
     if stored.kind == "rgb":
         values = codes & 255 if (runs.codes == (runs.codes & 255) * GREY).all() else None
     return Survey(stored.kind, stored.lossy, noisy, values, stored.colors_of(codes), runs.counts[kept], flat[kept])
+
+
+def _has_ramps(stored: RawMask, runs: Runs, flat: np.ndarray) -> bool:
+    """Returns whether several codes occur only as steps between a darker and a brighter pixel, as smoothing leaves."""
+    thin = flat == 0
+    if stored.kind == "palette" or thin.sum() < max(3, (~thin).sum()):
+        return False
+    levels = unpack(stored.colors_of(runs.codes)).sum(axis=1) // 3
+    if np.ptp(levels[thin]) <= _SMALL_VALUE or (runs.codes.max() > 255 and stored.kind == "grey"):
+        return False
+    picture, between = runs.paint(levels), np.zeros(stored.codes.shape, bool)
+    down, across = np.diff(picture, axis=0), np.diff(picture, axis=1)
+    between[1:-1] |= down[1:] * down[:-1] > 0
+    between[:, 1:-1] |= across[:, 1:] * across[:, :-1] > 0
+    return bool(between[runs.paint(thin)].mean() > 0.8)
 
 
 def _refuse_photo(stored: RawMask) -> None:
@@ -86,7 +102,7 @@ def in_color(surveys: Sequence[Survey]) -> bool:
 
 
 def holds_indices(surveys: Sequence[Survey]) -> bool:
-    """Whether the values are numbers of classes, which must stay exact, and not shades that may be snapped."""
+    """Returns whether the values are numbers of classes, which must stay exact, and not shades that may be snapped."""
     if in_color(surveys) or any(each.lossy for each in surveys):
         return False
     values = all_values(surveys) - {0, *VOID_VALUES}
@@ -97,7 +113,7 @@ def holds_indices(surveys: Sequence[Survey]) -> bool:
 
 
 def palette_entries(surveys: Sequence[Survey]) -> Counter[tuple[int, int]]:
-    """The pixels of each (index, colour) that palette masks use."""
+    """Returns the number of pixels of each (index, colour) that palette masks use."""
     entries: Counter[tuple[int, int]] = Counter()
     for each in surveys:
         if each.kind == "palette" and each.values is not None:

@@ -1,5 +1,8 @@
 """Works out the classes of masks that come with no list of them."""
 
+import itertools
+import math
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -13,11 +16,14 @@ from vinebench.data.masks.survey import VOID_VALUES, Survey, all_values, holds_i
 from vinebench.data.settings import MAX_CLASSES, TOO_MANY_CLASSES
 from vinebench.errors import UserError
 
+_CLOSE = 12
+_LEAST_LINE = 64
+
 
 def infer_classes(
     surveys: Sequence[Survey], ignore: LegendEntry, known: Collection[str], findings: Findings
 ) -> list[LegendEntry]:
-    """Named after their value or colour, so that more masks never rename one. `known` are earlier names."""
+    """Returns the classes, named by value or colour so that more masks never rename one. `known` are older names."""
     classes = _candidates(surveys, ignore, by_color=in_color(surveys) or _palettes_are_renumbered(surveys))
     values = [each.values[0] for each in classes if each.values]
     for void in sorted(VOID_VALUES & set(values), reverse=True):
@@ -33,7 +39,7 @@ def infer_classes(
 def further_classes(
     surveys: Sequence[Survey], classes: Sequence[LegendEntry], ignore: LegendEntry
 ) -> list[LegendEntry]:
-    """The classes in these masks that `classes` lacks."""
+    """Returns the classes in these masks that `classes` lacks."""
     colors = unpack(np.array([color for each in classes for color in each.colors], np.uint32))
     values = {value for each in classes for value in each.values}
     entries = {(value, color) for each in classes for value in each.values for color in each.colors}
@@ -42,7 +48,7 @@ def further_classes(
         for value, color in palette_entries(surveys)
     )
     by_color = not values or in_color(surveys) or renumbered
-    slack = 48 if any(each.noisy for each in surveys) else 12 if by_color else 0
+    slack = 48 if any(each.noisy for each in surveys) else 0
 
     def is_new(candidate: LegendEntry) -> bool:
         if by_color:
@@ -50,6 +56,20 @@ def further_classes(
         return all(abs(candidate.values[0] - value) > slack for value in values | VOID_VALUES)
 
     return [each for each in _candidates(surveys, ignore, by_color) if is_new(each)]
+
+
+def warn_of_close_classes(classes: Sequence[LegendEntry], findings: Findings) -> None:
+    """Warns of two colours or shades that the eye cannot tell apart, since one may be a slip of the colour picker."""
+    values = [each.values[0] for each in classes if each.values]
+    if values and (max(values) > 255 or min(filter(None, values), default=0) <= _CLOSE):
+        return  # These are indices.
+    colors = {e.name: color_of(e.values[0] * GREY if e.values else e.colors[0]) for e in classes}
+    for (name, color), (other, its_color) in itertools.combinations(colors.items(), 2):
+        if math.dist(color, its_color) <= _CLOSE < max(color + its_color):
+            findings.warning(
+                f"{name} and {other} look almost the same, and are kept as separate classes. If they are one, give "
+                "both to one entry of `classes` in dataset.yaml."
+            )
 
 
 def _candidates(surveys: Sequence[Survey], ignore: LegendEntry, by_color: bool) -> list[LegendEntry]:
@@ -75,7 +95,7 @@ def _by_value(surveys: Sequence[Survey], ignore: LegendEntry) -> list[LegendEntr
         if any(each.lossy for each in surveys) and max(values) < 48:
             raise UserError("The masks are class indices saved as JPEG, which mixes them up. Export them as PNG.")
         if len(values) <= MAX_CLASSES + 1 or any(each.noisy for each in surveys):
-            values = {color // GREY for color in find_colors(surveys)}
+            values = {color // GREY for color in find_colors(surveys)} | _thin_lines(surveys)
     # Pillow's palette for an image that was given none is a ramp of greys, or all black.
     distinct = len(set(palette.values())) == len(palette) and any(c != v * GREY for v, c in palette.items())
     classes = [LegendEntry(f"class_{value}", (value,)) for value in sorted(values - set(ignore.values))]
@@ -86,8 +106,19 @@ def _by_value(surveys: Sequence[Survey], ignore: LegendEntry) -> list[LegendEntr
     ]
 
 
+def _thin_lines(surveys: Sequence[Survey]) -> set[int]:
+    """Returns the values of crisp masks that form lines close to another value. A blend would lie well between two."""
+    counts: Counter[int] = Counter()
+    for each in surveys:
+        if not each.noisy and each.values is not None:
+            counts.update(dict(zip(each.values.tolist(), each.counts.tolist(), strict=True)))
+    common = [value for value, count in counts.items() if count >= _LEAST_LINE]
+    blended = len(counts) - len(common) > 1 or any(each.noisy for each in surveys)
+    return set() if blended else {v for v in common if any(0 < abs(v - other) <= _CLOSE for other in common)}
+
+
 def _palettes_are_renumbered(surveys: Sequence[Survey]) -> bool:
-    """Whether each file has a palette of its own, as image editors and optimisers make, so that colours count."""
+    """Returns whether each file has a palette of its own, as image editors make them, so that colours count."""
     entries = [(value, color) for value, color in palette_entries(surveys) if value not in VOID_VALUES]
     indices, colors = {value for value, _ in entries}, {color for _, color in entries}
     if len(entries) == len(indices):

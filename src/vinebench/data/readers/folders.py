@@ -1,44 +1,87 @@
-"""Masks in folders of their own, or beside their images."""
+"""Mask files, in folders of their own or beside their images: plain folders, Pascal VOC and Roboflow's masks."""
 
+import re
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 
+from vinebench.data.discovery.companions import band_of
 from vinebench.data.discovery.files import DatasetFiles
 from vinebench.data.discovery.names import (
     MASK_WORDS,
     NAMING_WORDS,
+    core_of,
     describe,
     folder_of,
-    matches,
     stem_of,
     suffix_of,
     words,
 )
 from vinebench.data.findings import Findings
-from vinebench.data.masks.legend import LegendEntry
 from vinebench.data.masks.raw import read_stored
 from vinebench.data.masks.survey import survey
-from vinebench.data.readers.annotations import AnnotationSet, by_name, mask_file
+from vinebench.data.patterns import matches
+from vinebench.data.readers.annotations import Annotation, AnnotationSet, mask_file
+from vinebench.data.readers.class_lists import label_colors, labelmap, names_in_order, pixel_values, with_class_lists
 from vinebench.errors import UserError
 
+_CLASS_LISTS = {
+    "class_names.txt": names_in_order,
+    "label_names.txt": names_in_order,
+    "label_colors.txt": label_colors,
+    "label_colours.txt": label_colors,
+}
 _JPEG = (".jpg", ".jpeg")
 
 
-def read(listing: DatasetFiles, findings: Findings) -> AnnotationSet | None:
-    folders: dict[str, list[str]] = defaultdict(list)
-    for name in listing.pictures:
-        if not matches(name, listing.settings.unlabeled):
-            folders[folder_of(name)].append(name)
-    if patterns := [pattern for each in listing.settings.labelsets.values() for pattern in each]:
-        masks = {name: "" for name in listing.pictures if matches(name, patterns)}
+def read(listing: DatasetFiles, findings: Findings) -> AnnotationSet:
+    return with_class_lists(listing, mask_files(listing), _CLASS_LISTS, findings)
+
+
+def read_voc(listing: DatasetFiles, findings: Findings) -> AnnotationSet | None:
+    """Reads Pascal VOC, and CVAT's "Segmentation mask" export, which adds `labelmap.txt`."""
+    if not listing.named("labelmap.txt") and not any("segmentationclass" in n.lower() for n in listing.pictures):
+        return None
+    return with_class_lists(listing, mask_files(listing), {"labelmap.txt": labelmap, **_CLASS_LISTS}, findings)
+
+
+def read_roboflow(listing: DatasetFiles, findings: Findings) -> AnnotationSet | None:
+    """Reads Roboflow's "Semantic Segmentation Masks" export."""
+    if not listing.named("_classes.csv"):
+        return None
+    return with_class_lists(listing, mask_files(listing), {"_classes.csv": pixel_values}, findings)
+
+
+def mask_files(listing: DatasetFiles) -> list[Annotation]:
+    """Returns the masks that `labelsets` names, or else those that their names and folders give away."""
+    if listing.settings.labelsets:
+        masks = dict.fromkeys(filter(listing.settings.in_labelsets, listing.pictures), "")
     else:
+        folders: dict[str, list[str]] = defaultdict(list)
+        for name in listing.pictures:
+            if not matches(name, listing.settings.unlabeled):
+                folders[folder_of(name)].append(name)
         masks = _find_masks(listing, folders)
-    annotations = [mask_file(listing, name, variant) for name, variant in masks.items()]
-    return AnnotationSet(annotations, _listed_classes(listing, findings))
+    endings = _class_endings(list(masks), [name for name in listing.pictures if name not in masks])
+    return [mask_file(listing, name, *endings.get(name, (variant, name))) for name, variant in masks.items()]
+
+
+def _class_endings(masks: Sequence[str], photos: Sequence[str]) -> dict[str, tuple[str, str]]:
+    """Returns the ending, and the name without it, of masks such as `x_leaf.png` and `x_wood.png` for `x.jpg`."""
+    stems, cores = set(map(stem_of, photos)), set(map(core_of, photos))
+    found = {
+        name: (match[2], f"{folder_of(name)}/{match[1]}.png")
+        for name in masks
+        if core_of(name) not in cores
+        and (match := re.fullmatch(r"(.+?)(?:[_-]mask)?[_-]([^\W0-9_]+)(?:[_-]mask)?", stem_of(name)))
+        and match[1] in stems
+        and not band_of(stem_of(name))
+    }
+    return found if len({ending for ending, _ in found.values()}) > 1 else {}
 
 
 def _find_masks(listing: DatasetFiles, folders: dict[str, list[str]]) -> dict[str, str]:
-    """Each mask, with its variant."""
+    """Returns each mask, with the words that tell it from other masks of its image in the same folder."""
     roles = {folder: describe(folder).role for folder in folders}
     stems = {stem_of(name) for folder, role in roles.items() if role == "image" for name in folders[folder]}
     masks: dict[str, str] = {}
@@ -49,7 +92,7 @@ def _find_masks(listing: DatasetFiles, folders: dict[str, list[str]]) -> dict[st
             masks |= {name: "_".join(word for word in words(name) if word in NAMING_WORDS) for name in names}
         elif beside:
             masks |= {name: variant for name, variant in beside.items() if variant or _is_flat(listing, name)}
-        elif roles[folder] is None:
+        elif roles[folder] is None and not all(map(band_of, names)):
             twins = [name for name in names if stem_of(name) in stems]
             if len(twins) > len(names) / 2 and all(_is_flat(listing, name) for name in twins[:3]):
                 masks |= dict.fromkeys(names, "")
@@ -57,7 +100,7 @@ def _find_masks(listing: DatasetFiles, folders: dict[str, list[str]]) -> dict[st
 
 
 def _beside_images(names: list[str]) -> dict[str, str]:
-    """`x_mask.png` beside `x.jpg`, `gt_1.png` beside `color_1.jpg`, or `x.png` beside `x.jpg`."""
+    """Finds `x_mask.png` beside `x.jpg`, `gt_1.png` beside `color_1.jpg`, or `x.png` beside `x.jpg`."""
 
     def key(name: str) -> tuple[tuple[str, ...], list[str]]:
         return tuple(w for w in words(name) if w not in NAMING_WORDS), [w for w in words(name) if w in MASK_WORDS]
@@ -82,19 +125,9 @@ def _beside_images(names: list[str]) -> dict[str, str]:
 
 
 def _is_flat(listing: DatasetFiles, name: str) -> bool:
-    """Whether a picture looks like a mask. One that cannot be read is reported later, as an image."""
+    """Returns whether a picture looks like a mask. One that cannot be read is reported later, as an image."""
     with suppress(UserError, OSError):
         stored = read_stored(listing.read(name))
         found = survey(stored)
         return sum(sorted(found.counts)[-32:]) > 0.8 * stored.codes.size
     return False
-
-
-def _listed_classes(listing: DatasetFiles, findings: Findings) -> list[LegendEntry]:
-    """labelme's converter lists the names in index order."""
-    classes = []
-    for name in listing.named("class_names.txt"):
-        with findings.about(name):
-            names = [line for line in listing.lines(name) if line and line != "__ignore__"]
-            classes += [LegendEntry(each.replace("_background_", "background"), (i,)) for i, each in enumerate(names)]
-    return by_name(classes)

@@ -1,7 +1,5 @@
 """The S3CAV vineyard dataset as published: plain folders, with the classes that its README gives."""
 
-from dataclasses import replace
-
 from vinebench.data.builtin.download import REPOSITORY
 from vinebench.data.builtin.sample import VINEYARD_CLASSES
 from vinebench.data.discovery.files import DatasetFiles
@@ -22,5 +20,4 @@ def read(listing: DatasetFiles, findings: Findings) -> AnnotationSet | None:
     if not any(mark in name for name in listing.pictures for mark in _MARKS):
         return None
     classes = [LegendEntry(name, colors=(int(pack(color)),)) for name, color in VINEYARD_CLASSES.items()]
-    export = folders.read(listing, findings)
-    return export and replace(export, classes=classes, name="vineyard", credit=CREDIT)
+    return AnnotationSet(folders.mask_files(listing), classes, name="vineyard", credit=CREDIT)

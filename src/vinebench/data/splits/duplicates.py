@@ -6,7 +6,8 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from vinebench.data.discovery.names import stem_of
+from vinebench.data.discovery.companions import band_of, subject_of
+from vinebench.data.discovery.names import BAND_WORDS, describe, folder_of, place_words, stem_of
 from vinebench.data.findings import Findings, itemised
 from vinebench.data.photos import Photo
 from vinebench.data.splits.likeness import fine_detail
@@ -61,6 +62,7 @@ def find_copies(photos: Sequence[Photo], findings: Findings) -> dict[str, frozen
             firsts.setdefault(key(photo), photo.name)
         pairs += [(photo.name, firsts[key(photo)]) for photo in photos if key(photo) in firsts]
     pairs += _saved_again([photo for photo in photos if not photo.entry.annotations], labelled)
+    pairs += _in_other_bands(labelled)
     picture = clusters(names, pairs)
     shown = defaultdict(set)
     for name, other in pairs:
@@ -75,6 +77,16 @@ def source_stem(name: str) -> str:
 
 def _source(photo: Photo) -> Hashable:
     return (source_stem(photo.name),) if ".rf." in photo.name else photo.name
+
+
+def _in_other_bands(labelled: Sequence[Photo]) -> Iterator[tuple[str, str]]:
+    """Yields labelled twins, such as `rgb/1.png` and `nir/1.png`, which show one scene and must share a split."""
+    firsts: dict[Hashable, str] = {}
+    for name in (photo.name for photo in labelled):
+        places = tuple(word for part in place_words(folder_of(name)) for word in part if word not in BAND_WORDS)
+        first = firsts.setdefault((places, describe(folder_of(name)).split, subject_of(name)), name)
+        if band_of(first) != band_of(name):
+            yield name, first
 
 
 def _saved_again(unlabeled: Sequence[Photo], labelled: Sequence[Photo]) -> Iterator[tuple[str, str]]:

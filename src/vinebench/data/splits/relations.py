@@ -4,8 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
 
-from vinebench.data.discovery.names import describe, folder_of, matches
+from vinebench.data.discovery.names import describe, folder_of
 from vinebench.data.findings import Findings
+from vinebench.data.patterns import matches
 from vinebench.data.photos import Photo
 from vinebench.data.settings import Settings
 from vinebench.data.splits.duplicates import clusters, find_copies

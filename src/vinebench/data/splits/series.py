@@ -74,7 +74,7 @@ def _joined_by_copies(
     pool = {
         (picture, at.number): at.series for n, at in positions.items() if n not in labelled for picture in pictures[n]
     }
-    sources = defaultdict(set)
+    sources: dict[str, set[str]] = defaultdict(set)
     for name in labelled & positions.keys():
         series, number = positions[name]
         sources[series] |= {pool[picture, number] for picture in pictures[name] if (picture, number) in pool}
@@ -95,7 +95,9 @@ def video_positions(
     for photo in photos:
         if at := named.get(photo.name):
             looks[at.series].setdefault(at.number, photo.look)
-    videos, stills, bursts = [], [], 0
+    videos: list[str] = []
+    stills: list[str] = []
+    bursts = 0
     moved: dict[Position, Position] = {}
     for series, frames in looks.items():
         numbers = np.array(sorted(frames))
@@ -112,7 +114,7 @@ def video_positions(
     if videos:
         findings.info(
             f"Read as video frames, since images with close numbers look alike: {itemised(videos)}. Frames up to "
-            f"{DEFAULT_DISTANCE} apart are neighbours, and are kept from straddling a split."
+            f"{DEFAULT_DISTANCE} apart are neighbours: no neighbour of a held-out frame is trained on."
         )
     if stills:
         but = f", except for {counted(bursts, 'pair')} that overlap" if bursts else ""
