@@ -1,6 +1,5 @@
 """Checks a dataset without training on it."""
 
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -41,11 +40,11 @@ class DatasetCheck:
 
 
 def check_dataset(
-    data: str | os.PathLike[str],
+    data: str | Path,
     *,
-    store: str | os.PathLike[str] | None = None,
-    write_yaml: str | os.PathLike[str] | None = None,
-    sheet: str | os.PathLike[str] | None = None,
+    store: str | Path | None = None,
+    write_yaml: str | Path | None = None,
+    sheet: str | Path | None = None,
 ) -> DatasetCheck:
     """Reads, checks and splits a dataset as a study would, and returns its classes, splits and findings.
 
@@ -67,8 +66,7 @@ def check_dataset(
     from vinebench.store.ledger import Ledger
 
     yaml_path, sheet_path = _new_file(write_yaml, ".yaml", ".yml"), _new_file(sheet, ".png", ".jpg", ".jpeg")
-    location = os.fspath(store or os.environ.get("VINEBENCH_STORE") or "vinebench-store")
-    prepared = prepare(as_typed(os.fspath(data)), Ledger(open_store(location)).earlier_datasets())
+    prepared = prepare(as_typed(str(data)), Ledger(open_store(store)).earlier_datasets())
     if yaml_path:
         _write(yaml_path, settings_text(prepared.settings, prepared.root, yaml_path).encode())
     if sheet_path:
@@ -78,7 +76,7 @@ def check_dataset(
     return DatasetCheck(**report, _prepared=prepared)
 
 
-def _new_file(name: str | os.PathLike[str] | None, *suffixes: str) -> Path | None:
+def _new_file(name: str | Path | None, *suffixes: str) -> Path | None:
     path = Path(name).expanduser() if name else None
     if path and path.suffix.lower() not in suffixes:
         raise UserError(f"The name of {path} must end in {' or '.join(suffixes)}.")

@@ -171,14 +171,18 @@ class Splitter:
     def _hold_out(
         self, share: float, amounts: Mapping[str, Sequence[int]], fixed: set[str], reserve: int, least: float
     ) -> set[str]:
-        """Adds to `fixed`. It prefers newly labelled images, which no model has seen, if they reach `least`."""
+        """Returns `fixed` and more images, about `share` of all.
+
+        If they reach the share `least`, it adds images that no model has seen, or else those seen only without labels.
+        """
         choose = partial(choose_holdout, {n: self._labelsets[n] for n in self.train}, amounts, self.relations, share)
         if not fixed:
             return choose(fixed, reserve)
         # An earlier validation image must not end up in the test split, or beside it and so in the buffer.
         val = set() if self.test or not self.earlier else self._found_again(self.earlier.val)
         val |= set(self.relations.near(val, self.train, self.relations.distance))
-        for barred in (self._used_before | val, val):
+        pooled = self._found_again(self.earlier.unlabeled if self.earlier else ())
+        for barred in dict.fromkeys(map(frozenset, (self._used_before | val | pooled, self._used_before | val, val))):
             held = choose(fixed, reserve, barred)
             if len(held) >= int(least * len(self.train)) and self._covers(held) and held != fixed:
                 return held
