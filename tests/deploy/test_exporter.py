@@ -108,6 +108,16 @@ def test_errors_are_counted_and_spare_the_other_studies_and_the_last_values(ledg
     assert scrape(exporter, "store_errors_total") == [2]
 
 
+def test_a_study_from_a_newer_version_is_named_and_spares_the_others(ledger):
+    FakeStudy(name="newer", models=1).save(ledger)
+    for entry in [*ledger.store.entries("studies"), *ledger.store.entries("snapshots")]:
+        ledger.store.put(entry.key, b'{"format": 99}')
+    FakeStudy(name="sound", models=1).save(ledger)
+    exporter = Exporter(ledger)
+    assert ["pgrade" in error for error in exporter.refresh()] == [True]
+    assert scrape(exporter, "trials", state="done") == [4]
+
+
 def test_a_port_in_use_is_explained():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "Choose another --port" in vinebench("metrics", "--port", taken.getsockname()[1], status=2).stderr

@@ -33,23 +33,22 @@ class MetricSample(NamedTuple):
 
 
 def readings(results: Results, running: Mapping[str, Heartbeat]) -> Iterator[MetricSample]:
-    """`running` may hold the steps of other studies too."""
-    states = Counter(trial.status for trial in results.trials)
+    """Yields one study's metrics. `running` may hold the steps of other studies too."""
+    states = Counter(trial.status for trial in results.every_trial)
     for state in get_args(Status):
         yield MetricSample("trials", states[state], {"state": state})
 
     beats = [running[step] for step in results.revision.step_ids & running.keys()]
     yield MetricSample("images_per_second", sum(beat.images_per_second for beat in beats))
 
-    metric = results.study.select_by
-    split = "test" if results.study.selected_on_test else "validation"
+    metric, split = results.study.select_by, results.study.selection_split
     for labelset in results.revision.labelsets:
         for best in results.ranked(labelset)[:1]:
             assert best.val is not None
             trial = {"labelset": labelset, "model": best.slot.model, "method": best.slot.method}
             yield MetricSample("best_score", best.val.total[metric], trial | {"metric": metric, "split": split})
 
-    records = [*(r for t in results.trials for r in (t.labels, t.train, t.score) if r), *results.timings]
+    records = [*(r for t in results.every_trial for r in (t.labels, t.train, t.score) if r), *results.timings]
     moments = [*(record.finished for record in records), *(beat.advanced or beat.started for beat in beats)]
     present = now()
     if moments:
@@ -71,10 +70,12 @@ class Exporter(Collector):
         self._read_at = time.monotonic()
 
     def refresh(self) -> list[str]:
-        """Returns the errors that it met. What cannot be read keeps its last values."""
-        errors = []
+        """Reads the store, and returns the errors that it met. What cannot be read keeps its last values."""
+        errors: list[str] = []
+        left_out: list[str] = []
         try:
             names, running = self._names(), self._ledger.running()
+            left_out = [str(error) for error in self._ledger.unreadable_studies().values()]
         except UserError as error:
             errors.append(str(error))
         else:
@@ -86,10 +87,10 @@ class Exporter(Collector):
                 except UserError as error:
                     errors.append(str(error))
             self._studies = studies
-        self._errors += len(errors)
-        if not errors:
+        self._errors += len(errors) + len(left_out)
+        if not errors:  # A study from a newer version, or with a damaged manifest, is no outage of the store.
             self._read_at = time.monotonic()
-        return errors
+        return errors + left_out
 
     def collect(self) -> Iterator[Metric]:
         gauges = {name: GaugeMetricFamily(f"vinebench_{name}", meaning) for name, meaning in _GAUGES.items()}
@@ -109,7 +110,7 @@ class Exporter(Collector):
 
 
 def serve(ledger: Ledger, host: str, port: int, interval: float) -> Iterator[str]:
-    """Serves for as long as it is iterated. Yields a line when it starts, and for each new error."""
+    """Serves the metrics for as long as the caller iterates. Yields a line at the start, and for each new error."""
     exporter = Exporter(ledger)
     registry = CollectorRegistry()
     registry.register(exporter)
