@@ -28,7 +28,7 @@ STUDY = {
 
 
 def busy_seconds(records: list[Record]) -> float:
-    """The time during which at least one step ran."""
+    """Returns the time during which at least one step ran."""
     total, covered = 0.0, 0.0
     for start, end in sorted((each.finished.timestamp() - each.seconds, each.finished.timestamp()) for each in records):
         total += max(0.0, end - max(start, covered))

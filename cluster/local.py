@@ -74,7 +74,7 @@ class Daemons:
         raise UserError(f"The {name} did not start. Its log is {self._folder / name}.log.")
 
     def stop(self) -> None:
-        """The store was started first, so it stops last, when nothing writes to it."""
+        """Stops the processes in reverse order, so that the store stops last, when nothing writes to it."""
         for process in reversed(self.alive().values()):
             with suppress(psutil.NoSuchProcess):
                 _end([process, *process.children(recursive=True)])
@@ -141,7 +141,7 @@ def _check_machine() -> None:
 
 
 def _credentials(folder: Path) -> dict[str, str]:
-    """The variables that lead to the store. The key stays the same from one start to the next."""
+    """Returns the variables that lead to the store. The key stays the same from one start to the next."""
     config = folder / "s3.json"
     if not config.exists():
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -199,7 +199,7 @@ def _create_bucket() -> None:
 
 
 def _ray_settings(folder: Path) -> dict[str, str]:
-    """Ray's daemons get a home of their own, with the file that keeps them from asking cloud metadata addresses."""
+    """Returns Ray's variables. Its home holds the file that keeps it from asking cloud metadata addresses."""
     home = folder / "home"
     home.mkdir(exist_ok=True)
     (home / "ray_bootstrap_config.yaml").write_text("{}")
@@ -218,7 +218,7 @@ def _ray_settings(folder: Path) -> dict[str, str]:
 
 
 def _remove_address_file() -> None:
-    """Writing it is the last thing that `ray start` does.
+    """Removes the file with Ray's address, or raises if `ray start` has not yet written it, as it does last.
 
     A client would turn the 127.0.0.1 in it into the routable address, where nothing listens. Without the file, the
     client takes the address from Ray's running processes, and leaves it as it is.
@@ -236,7 +236,7 @@ def _runs(process: psutil.Process) -> bool:
 
 
 def _end(family: list[psutil.Process]) -> None:
-    """The parent gets time to stop its children. Any that it leaves are killed."""
+    """Asks the first process to stop, waits for it, and then kills those of its children that are left."""
     family[0].terminate()
     deadline = time.monotonic() + STOP_SECONDS
     while _runs(family[0]) and time.monotonic() < deadline:

@@ -44,7 +44,7 @@ def test_resources_that_no_machine_has_are_refused():
         ([1, 1, 1, 1], 2, [1, 1, 1, 1]),
         ([1, 1, 1], 2, [1, 1, 2]),  # The third would otherwise run beside an idle core.
         ([20, 1, 1], 2, [2, 1, 1]),
-        ([50, 1, 1, 1], 16, [13, 1, 1, 1]),
+        ([50, 1, 1, 1], 16, [16, 5, 5, 5]),
     ],
 )
 def test_long_trials_get_the_cores_that_would_be_idle(work, cores, expected):
