@@ -7,8 +7,11 @@ import sys
 from pathlib import Path
 
 import psutil
+import pytest
 
 from tests.deploy.tools import eventually
+from vinebench.errors import UserError
+from vinebench_trainer.driver import local_ray
 
 DRIVER = """
 import json, signal, sys, tempfile
@@ -22,6 +25,13 @@ session = ray.get_runtime_context().get_temp_dir()
 print(json.dumps([session, left_by_worker, signal.getsignal(signal.SIGTERM) is own_handler]), flush=True)
 sys.stdin.read()
 """
+
+
+def test_a_full_temporary_disk_is_named_before_ray_starts(monkeypatch):
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    monkeypatch.setattr(local_ray, "LEAST_FREE_MB", 2**40)
+    with pytest.raises(UserError, match=r"is full.*TMPDIR"):
+        local_ray.LocalRay(cpus=1)
 
 
 def has_ended(process):

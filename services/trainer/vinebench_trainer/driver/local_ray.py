@@ -24,6 +24,8 @@ from vinebench.errors import UserError
 
 LONGEST_SOCKET_PARENT = 17
 """In bytes. A socket's path may have 103 on macOS and 107 on Linux, and Ray's own names take up the rest."""
+LEAST_FREE_MB = 20
+"""For Ray's logs and Tune's notes."""
 _REPORT = "vinebench-ray:"
 
 
@@ -32,8 +34,10 @@ class LocalRay:
         """Begins to start Ray and returns at once. Call it before `import ray`, which reads the first variable."""
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Ray then listens on loopback only.
         os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+        socket_parent = _socket_parent()
+        _require_space(tempfile.gettempdir(), socket_parent)
         self._scratch = tempfile.TemporaryDirectory(prefix="vinebench-ray-", ignore_cleanup_errors=True)
-        self._session = tempfile.TemporaryDirectory(prefix="vb-", dir=_socket_parent(), ignore_cleanup_errors=True)
+        self._session = tempfile.TemporaryDirectory(prefix="vb-", dir=socket_parent, ignore_cleanup_errors=True)
         self.scratch = Path(self._scratch.name)
         """The home and the temporary folder of Ray's processes. It is removed with them."""
         # Ray's daemons ask cloud metadata addresses where they run, unless this file lies in their home.
@@ -80,6 +84,15 @@ def _socket_parent() -> str:
         f"Ray needs a writable folder for its sockets, with a path of at most {LONGEST_SOCKET_PARENT} characters. "
         "Name one in RAY_TMPDIR."
     )
+
+
+def _require_space(*folders: str) -> None:
+    for folder in folders:
+        if shutil.disk_usage(folder).free < LEAST_FREE_MB * 2**20:
+            raise UserError(
+                f"The disk that holds {folder} is full: Ray needs {LEAST_FREE_MB} MB there. "
+                "Free some space, or name a folder on another disk in TMPDIR."
+            )
 
 
 def _compile_cache() -> str:
