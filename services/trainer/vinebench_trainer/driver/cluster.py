@@ -42,9 +42,6 @@ class Cluster:
         """Returns the machine that runs the steps, or None if it would take a cluster's worker to find out."""
         return Machine.here() if self.is_local else None
 
-    def machine(self) -> Machine:
-        return Machine.here() if self.is_local else self.node().machine
-
     def start(self) -> None:
         """Begins to start Ray, or asks the cluster for its first worker, and does not wait for either."""
         if self.is_local:

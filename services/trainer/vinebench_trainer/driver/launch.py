@@ -98,7 +98,7 @@ def run_jobs(
     queued = 0 if cluster.is_local else QUEUED_ON_CLUSTER
     dispatcher = Dispatcher(state, node, share, threads, forecast.urgency, recovery.alone, cluster.size, queued)
     say(f"Running on Ray Tune, on {'GPUs' if share.on_gpus else 'CPUs'}: up to {share.at_once} at once per machine.")
-    from vinebench_trainer.driver.scheduler import JobScheduler  # It imports Ray, whose variables are set by now.
+    from vinebench_trainer.driver.tuning import JobScheduler  # It imports Ray, whose variables are set by now.
 
     try:
         JobScheduler(state, dispatcher, Monitor(state, forecast, say, report), recovery, cluster).run()
