@@ -5,13 +5,15 @@ import socket
 import subprocess
 import time
 from contextlib import contextmanager
-from urllib.parse import urlencode
+from urllib.parse import parse_qs, urlencode, urlsplit
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.commandline import command
+from vinebench_dashboard.layout import PAGES
 
 PATIENCE_MS = 60_000
+expect.set_options(timeout=PATIENCE_MS)
 
 
 @contextmanager
@@ -43,8 +45,47 @@ def chromium():
 
 
 def visit(page, address, path="", **query):
-    page.goto(f"{address}/{path}?{urlencode(query)}")
+    page.goto(f"{address}/{path}?{urlencode(query, doseq=True)}")
     settle(page)
+
+
+def follow(page, path="", **query):
+    """Goes to an address as Back and Forward do, which is far quicker than loading the page again."""
+    script = "url => { history.pushState({}, '', url); dispatchEvent(new PopStateEvent('popstate')) }"
+    page.evaluate(script, f"/{path}?{urlencode(query, doseq=True)}")
+    settle(page, PAGES[path or "overview"][0])
+
+
+def open_page(page, path):
+    page.get_by_role("navigation").get_by_role("link", name=PAGES[path][0], exact=True).click()
+    settle(page, PAGES[path][0])
+
+
+def shows(page, *texts):
+    for text in texts:
+        expect(page.get_by_test_id("stMain")).to_contain_text(text)
+    errors = page.get_by_test_id("stException").all_text_contents()
+    assert not errors, errors
+
+
+def lacks(page, text):
+    expect(page.get_by_test_id("stMain")).not_to_contain_text(text)
+
+
+def wait_for_query(page, **query):
+    """Waits until the URL has these values."""
+    has = "wanted => Object.entries(wanted).every(([k, v]) => new URLSearchParams(location.search).get(k) === v)"
+    page.wait_for_function(has, arg=query)
+
+
+def query_of(page):
+    return {key: values[0] for key, values in parse_qs(urlsplit(page.url).query).items()}
+
+
+def download(page, button):
+    with page.expect_download() as event:
+        button.click()
+    return event.value
 
 
 def settle(page, title=None):
@@ -54,8 +95,12 @@ def settle(page, title=None):
 
 
 def choose(page, label, option):
-    page.get_by_test_id("stSelectbox").filter(has=page.get_by_text(label, exact=True)).get_by_role("combobox").click()
+    drop_down(page, label).click()
     page.get_by_role("option", name=option).first.click()
+
+
+def drop_down(page, label):
+    return page.get_by_test_id("stSelectbox").filter(has=page.get_by_text(label, exact=True)).get_by_role("combobox")
 
 
 def _listens(port):

@@ -3,7 +3,6 @@ from datetime import timedelta
 import pytest
 
 from tests.reporting.studies import FakeStudy
-from vinebench.scoring.results import ResultsReader
 from vinebench.store import open_store
 from vinebench.store.ledger import Ledger, now
 from vinebench_dashboard.feeds import StudyStates
@@ -30,15 +29,19 @@ def test_a_refresh_fetches_only_new_records(store, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("pending", "minutes", "saved_ago", "words"),
-    [(0, None, 0, "Finished"), (1, None, 0, "Not running"), (1, 75, 0, "About 1 h 15 min"), (1, 75, 9, "Not running")],
+    ("pending", "minutes", "is_alive", "words"),
+    [
+        (0, None, False, "Finished"),
+        (1, None, False, "Not running"),
+        (1, None, True, "Starting"),
+        (1, 75, True, "About 1 h 15 min"),
+        (1, 75, False, "Not running"),
+    ],
 )
-def test_the_time_left_is_not_that_of_a_killed_run(tmp_path, pending, minutes, saved_ago, words):
+def test_the_time_left_tells_a_starting_run_from_a_killed_one(tmp_path, pending, minutes, is_alive, words):
     ledger, study = Ledger(open_store(str(tmp_path))), FakeStudy(models=1)
     for steps in study.trials[:pending]:
         study.hold_back(steps)
     study.save(ledger, expected_end=minutes and now() + timedelta(minutes=minutes))
-    manifest = ledger.manifest(study.study.name)
-    saved = manifest.current.model_copy(update={"updated": now() - timedelta(minutes=saved_ago)})
-    ledger.save_manifest(manifest.model_copy(update={"current": saved}))
-    assert time_left(ResultsReader(ledger, study.study.name).read()) == words
+    with ledger.running_study(study.study.name if is_alive else "another study"):
+        assert time_left(StudyStates(ledger, study.study.name)()) == words

@@ -10,6 +10,7 @@ from vinebench.scoring.analysis import Analysis
 from vinebench.scoring.results import Results, ResultsReader
 from vinebench.store import StoredObject
 from vinebench.store.ledger import Ledger
+from vinebench.store.manifest_files import study_keys
 
 REFRESH_SECONDS = 2
 _STALE_SECONDS = 30
@@ -18,12 +19,12 @@ T = TypeVar("T")
 
 
 class Feed(Generic[T]):
-    """The latest value of `read`. It is read again only while somebody looks, and a click does not wait for that."""
+    """Holds the latest value of `read`. It is read again while somebody looks, and no click waits for that."""
 
     def __init__(self, read: Callable[[], T]) -> None:
         self.value: T | None = None
         self.error: str | None = None
-        """Of the last reading. The value is then an older one."""
+        """Why the last reading failed. `value` then comes from an earlier one."""
         self._read = read
         self._read_at = -float("inf")
         self._pause: float = REFRESH_SECONDS
@@ -50,21 +51,32 @@ class Feed(Generic[T]):
                 self._pause = max(REFRESH_SECONDS, 2 * (self._read_at - start))
 
 
+class StudyList(NamedTuple):
+    names: list[str]
+    """Newest first."""
+    problems: list[str]
+    """A message for each study that is damaged, or from a newer version."""
+
+
 class StudyNames:
-    """Newest first. The manifests are read again only when one has changed."""
+    """Lists the store's studies. The manifests are read again only when one has changed."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._entries: set[StoredObject] = set()
-        self._names: list[str] = []
+        self._entries: set[StoredObject] | None = None
+        self._studies = StudyList([], [])
 
     def __call__(self) -> list[str]:
+        return self.with_problems().names
+
+    def with_problems(self) -> StudyList:
         entries = set(self._ledger.store.entries("studies"))
-        if entries != self._entries:
-            revisions = [manifest.current for manifest in self._ledger.manifests()]
-            self._names = [each.study.name for each in sorted(revisions, key=lambda each: each.updated, reverse=True)]
+        if entries != self._entries or not self._studies.names:
+            manifests, unreadable = self._ledger.read_studies(study_keys(self._ledger.store))
+            revisions = sorted((each.current for each in manifests), key=lambda each: each.updated, reverse=True)
+            self._studies = StudyList([each.study.name for each in revisions], list(map(str, unreadable.values())))
             self._entries = entries
-        return self._names
+        return self._studies
 
 
 class StudyState(NamedTuple):
@@ -72,11 +84,16 @@ class StudyState(NamedTuple):
     """With the progress of the running trials."""
     analyses: tuple[Analysis, ...]
     """The current results, then the earlier ones. The same object until more than progress changes."""
+    has_run: bool
+    """Whether a run of the study is alive, also while it is starting and no trial runs yet."""
 
 
 class StudyStates:
+    """Reads the state of one study at each call."""
+
     def __init__(self, ledger: Ledger, study: str) -> None:
         self._open = lambda: ResultsReader(ledger, study)
+        self._has_run = lambda: ledger.is_running(study)
         self._reader: ResultsReader | None = None
         self._outline: object = None
         self._analyses: tuple[Analysis, ...] = ()
@@ -86,11 +103,11 @@ class StudyStates:
         live = self._reader.read()
         outline = (
             live.revision.model_copy(update={"updated": None}),
-            [(trial.status, trial.cause) for trial in live.trials],
+            [(trial.status, trial.cause) for trial in live.every_trial],
             len(live.timings),
             live.manifest.earlier,
         )
         if outline != self._outline:
             earlier = self._reader.read_earlier() if live.manifest.earlier else []
             self._outline, self._analyses = outline, tuple(map(Analysis, (live, *earlier)))
-        return StudyState(live, self._analyses)
+        return StudyState(live, self._analyses, self._has_run())

@@ -1,21 +1,24 @@
-"""The frame around the pages: navigation, the choice of study, and the refresh."""
+"""The frame around the pages: navigation, the choice of study, notices, and the refresh."""
 
 import shlex
 from collections.abc import Callable
+from html import escape
 from pathlib import Path
+from urllib.parse import urlencode
 
 import streamlit as st
 
-from vinebench.errors import UserError, unknown
+from vinebench.errors import UserError
 from vinebench.reporting.sections import STYLE
 from vinebench.scoring.analysis import Analysis
-from vinebench.store import Missing, open_store
+from vinebench.store import open_store
 from vinebench.store.ledger import Ledger
 from vinebench.text import counted
 from vinebench_dashboard.choices import Choices
-from vinebench_dashboard.feeds import Feed, StudyNames, StudyState, StudyStates
-from vinebench_dashboard.view import View, say
-from vinebench_dashboard.views import overview, predictions, pseudolabels, tables, trial
+from vinebench_dashboard.feeds import Feed, StudyList, StudyNames, StudyState, StudyStates
+from vinebench_dashboard.trial_links import SLOT_KEYS, linked_trial
+from vinebench_dashboard.view import View, link_html, say
+from vinebench_dashboard.views import label_review, overview, predictions, pseudolabels, tables, trial
 
 PAGES = {
     "overview": ("Overview", overview.show),
@@ -24,65 +27,108 @@ PAGES = {
     "time": ("Inference time", tables.inference_time),
     "predictions": ("Predictions", predictions.show),
     "pseudolabels": ("Pseudo-labels", pseudolabels.show),
+    "labels": ("Labels worth checking", label_review.show),
     "trial": ("Trial", trial.show),
     "dataset": ("Dataset", tables.dataset),
 }
+_HOME = "overview"
 _STYLE = STYLE + Path(__file__).with_name("style.css").read_text(encoding="utf-8")
-_CURRENT = "current"
+
+# The keys of the URL that lose their meaning when the label set, the results or the study change.
+_OF_LABELSET = ("teachers", "frame")
+_OF_RESULTS = (*_OF_LABELSET, *SLOT_KEYS, "trial", "trials", "platform")
+_OF_STUDY = (*_OF_RESULTS, "results", "labelset", "class", "compare", "image", "unlabelled")
 
 
 def show_dashboard(url: str) -> None:
-    paths = list(PAGES)
-    links = [st.Page(lambda: None, title=PAGES[path][0], url_path=path, default=path == paths[0]) for path in paths]
-    page = st.navigation(links)
+    """Draws the page that the browser's address names, for the store at `url`."""
+    pages = [
+        st.Page(lambda: None, title=title, url_path=path, default=path == _HOME) for path, (title, _) in PAGES.items()
+    ]
+    page = st.navigation(pages, position="hidden")
     st.set_page_config(page_title=f"{page.title} · vinebench", layout="wide")
     page.run()
     st.html(f"<style>{_STYLE}</style>")
-    choices, names = Choices(), _names(url)
-    if names.value and not set(choices.wanted("study")) <= set(names.value):
+    choices, names = Choices(page.url_path or _HOME), _names(url)
+    navigation, end = st.sidebar.container(), st.container(key="unseen")
+    if names.value and not set(choices.wanted("study")) <= set(names.value.names):
         names.refresh()  # The link may be to a study that has only just begun.
     studies, error = names.poll(), names.error
-    if not studies:
+    if studies and studies.names:
+        _show_study(url, studies, choices)
+        navigation.html(_navigation(choices))
+    else:
         _watch(lambda: (names.poll(), names.error), (studies, error))
-        _show_no_study(url, error)
-        return
+        _show_no_study(url, [error] if error else studies.problems if studies else [])
+    with end:
+        choices.publish()
+
+
+def _show_study(url: str, studies: StudyList, choices: Choices) -> None:
     with st.sidebar:
-        study = choices.one("Study", "study", sorted(studies), studies[0])
-    feed = _study(url, study)
+        study = choices.one("Study", "study", sorted(studies.names), studies.names[0], pin=True, forget=_OF_STUDY)
+    names, feed = _names(url), _study(url, study)
     state = feed.poll()
-    path = page.url_path or paths[0]
 
-    def outline(state: StudyState | None) -> object:
-        progress = state and path == "overview" and overview.progress_outline(state.live)
-        return names.poll(), feed.error, state and state.analyses, progress
+    def outline(studies: StudyList | None, state: StudyState | None) -> object:
+        progress = state and choices.path == _HOME and overview.progress_outline(state)
+        return studies, feed.error, state and state.analyses, progress
 
-    _watch(lambda: outline(feed.poll()), outline(state))
-    if not state:
-        _show_no_study(url, feed.error)
-        return
+    _watch(lambda: outline(names.poll(), feed.poll()), outline(studies, state))
+    title, show_page = PAGES[choices.path]
+    st.header(title, anchor=False)
+    notices = st.container()
+    if state:
+        with st.sidebar:
+            analysis, labelset = _choose_results(state, choices)
+        stale = [f"These results are no longer being refreshed. {feed.error}"] if feed.error else []
+        say(*stale, *analysis.results.caveats, look="caveat")
+        try:
+            show_page(View(_ledger(url).store, state, analysis, labelset, choices))
+        except UserError as error:
+            say(str(error), look="caveat")
+    else:
+        say(f"The study {study} cannot be read. {feed.error}", "This page keeps trying.", look="caveat")
+    with notices:
+        # Studies that cannot be read are named on the first page, and where they may explain a notice.
+        problems = studies.problems if choices.notices or choices.path == _HOME else []
+        say(*choices.notices, *problems, look="caveat")
+        _announce_new_studies(studies.names, study)
 
-    revisions = {_revision_key(each): each for each in state.analyses[1:]}
-    with st.sidebar:
-        analysis = state.analyses[0]
-        if revisions:
-            shown = {_CURRENT: "Current"} | {key: _revision_name(each) for key, each in revisions.items()}
-            analysis = revisions.get(choices.one("Results", "results", list(shown), name=shown.__getitem__), analysis)
-        labelset = choices.one("Label set", "labelset", analysis.labelsets)
-    st.header(page.title, anchor=False)
-    warnings = [
-        f"{unknown('study', name, studies)} This is {study}." for name in set(choices.wanted("study")) - {study}
-    ]
-    if feed.error:
-        warnings.append(f"These results are no longer being refreshed. {feed.error}")
-    say(*warnings, *analysis.results.caveats, look="caveat")
-    view = View(_ledger(url).store, analysis, labelset, choices, state.live)
-    try:
-        PAGES[path][1](view)
-    except Missing as error:
-        say("These pictures are missing from the store.", str(error), look="caveat")
-    except UserError as error:
-        say(str(error), look="caveat")
-    choices.publish()
+
+def _choose_results(state: StudyState, choices: Choices) -> tuple[Analysis, str]:
+    """Returns the results and the label set to show. Where the URL names neither, they are its trial's."""
+    by_key = {"": state.analyses[0]} | {_revision_key(each): each for each in state.analyses[1:]}
+    linked = linked_trial(state.analyses, choices)
+    default = next((key for key, each in by_key.items() if linked and each is linked.analysis), "")
+    if default and not choices.wanted("results"):
+        choices.notices.append("A later run dropped or replaced this trial, so this page shows the earlier results.")
+    key = default
+    if len(by_key) > 1:
+        names = {key: _revision_name(each) if key else "Current" for key, each in by_key.items()}
+        key = choices.one("Results", "results", list(by_key), default, name=names.__getitem__, forget=_OF_RESULTS)
+    elif choices.wanted("results"):
+        choices.refuse("results", "The earlier results of this link are no longer stored. These are the current ones.")
+    analysis, own = by_key[key], linked.trial.slot.labelset if linked else None
+    return analysis, choices.one("Label set", "labelset", analysis.labelsets, own, pin=True, forget=_OF_LABELSET)
+
+
+def _navigation(choices: Choices) -> str:
+    links = (
+        link_html(choices.link("" if path == _HOME else path), title, current=path == choices.path)
+        for path, (title, _) in PAGES.items()
+    )
+    return f'<nav class="pages">{"".join(links)}</nav>'
+
+
+def _announce_new_studies(studies: list[str], shown: str) -> None:
+    """Links to the studies that have appeared since this browser tab was opened, until they have been visited."""
+    known: set[str] = st.session_state.setdefault("known studies", set(studies))
+    known.add(shown)
+    if new := [name for name in studies if name not in known]:
+        links = ", ".join(link_html(f"./?{urlencode({'study': name})}", escape(name)) for name in new)
+        opening = "A new study has started" if len(new) == 1 else "New studies have started"
+        st.html(f'<div class="sentences findings"><p>{opening}: {links}.</p></div>')
 
 
 @st.cache_resource(show_spinner=False)
@@ -91,8 +137,8 @@ def _ledger(url: str) -> Ledger:
 
 
 @st.cache_resource(show_spinner=False)
-def _names(url: str) -> Feed[list[str]]:
-    return Feed(StudyNames(_ledger(url)))
+def _names(url: str) -> Feed[StudyList]:
+    return Feed(StudyNames(_ledger(url)).with_problems)
 
 
 @st.cache_resource(show_spinner=False, max_entries=8)
@@ -115,16 +161,18 @@ def _watch(outline: Callable[[], object], drawn: object) -> None:
         check()
 
 
-def _show_no_study(url: str, error: str | None) -> None:
-    if error:
+def _show_no_study(url: str, problems: list[str]) -> None:
+    if problems:
         st.header("The store cannot be read", anchor=False)
-        say(error, look="caveat")
+        say(*problems, look="caveat")
         say("This page keeps trying.")
-    else:
-        st.header("No studies yet", anchor=False)
-        say(f"The store {url} holds none. Start one, and it will appear here:")
-        st.code(f"vinebench run demo --store {shlex.quote(url)}", language=None)
-        say("If your studies are elsewhere, start the dashboard with --store, or set VINEBENCH_STORE.")
+        return
+    absent = "://" not in url and not Path(url).exists()
+    st.header("No studies yet", anchor=False)
+    say(f"The folder {url} does not exist." if absent else f"The store {url} holds no studies.", look="caveat")
+    say("If your studies are elsewhere, start the dashboard with --store, or set VINEBENCH_STORE.")
+    say("Otherwise start a study, and it will appear here:")
+    st.code(f"vinebench run demo --store {shlex.quote(url)}", language=None, wrap_lines=True)
 
 
 def _revision_key(analysis: Analysis) -> str:

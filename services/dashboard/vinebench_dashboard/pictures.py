@@ -1,102 +1,81 @@
-"""Images, masks and error maps, shrunk and laid out side by side."""
+"""Reads photos and masks from the store, and keeps the pictures made from them for all visitors."""
 
-import base64
 import io
 import zipfile
-from collections.abc import Sequence
-from html import escape
 from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
-import streamlit as st
 from cachetools import LRUCache, cached
-from PIL import Image, ImageColor
+from PIL import Image, ImageOps
 
-from vinebench.data.dataset import IGNORE, Dataset
-from vinebench.media.images import decode_image
-from vinebench.media.mask_files import decode_mask, encode_mask
-from vinebench.reporting.charts import COLORS
+from vinebench.errors import UserError
+from vinebench.media.images import decode_image, open_image, to_rgb
+from vinebench.media.mask_files import decode_mask
 from vinebench.store import Store
 from vinebench.values import File
+from vinebench_dashboard import overlays
+from vinebench_dashboard.overlays import Color, Overlay
 
-Color = tuple[int, int, int]
-
-ERROR: Color = (255, 70, 200)
-_SIDE = 640
-_CACHE_BYTES = 256 * 2**20
-_SAFE = ("#1c1f24", COLORS[2], COLORS[1], COLORS[0], "#ffffff", *COLORS[3:])
+_MEGABYTE = 2**20
+_THUMBNAIL_SIZE = (240, 180)
 
 
-class Panel(NamedTuple):
-    caption: str
-    source: str
-    """A data URL."""
+class StoredMask(NamedTuple):
+    """A PNG in the store: a file of its own, or a member of a zip."""
+
+    file: File
+    member: str | None = None
 
 
-def class_colors(dataset: Dataset, own: bool) -> list[Color]:
-    """No set of more than nine colours is safe for the colour-blind, so then the dataset's own serve."""
-    if own or len(dataset.classes) > len(_SAFE):
-        return [each.color for each in dataset.classes]
-    return [(red, green, blue) for red, green, blue, *_ in map(ImageColor.getrgb, _SAFE[: len(dataset.classes)])]
+def _overlay_cache() -> LRUCache:
+    return LRUCache(48 * _MEGABYTE, getsizeof=lambda overlay: sum(map(len, overlay)))
 
 
-@cached(LRUCache(_CACHE_BYTES, getsizeof=len), lock=Lock())
-def _fetch(store: Store, file: File) -> bytes:
+@cached(LRUCache(64 * _MEGABYTE, getsizeof=len), lock=Lock())
+def photo(store: Store, file: File) -> bytes:
+    """Returns a JPEG of the image as the networks saw it, at full resolution. Browsers cannot read every format."""
+    return _jpeg(Image.fromarray(decode_image(store.fetch(file))), quality=95)
+
+
+@cached(LRUCache(1024), lock=Lock())
+def thumbnail(store: Store, file: File) -> bytes:
+    with open_image(store.fetch(file)) as image:
+        image.draft("RGB", _THUMBNAIL_SIZE)
+        return _jpeg(ImageOps.contain(to_rgb(ImageOps.exif_transpose(image)), _THUMBNAIL_SIZE), quality=80)
+
+
+@cached(_overlay_cache(), lock=Lock())
+def classes(store: Store, mask: StoredMask, colors: tuple[Color, ...]) -> Overlay:
+    return overlays.class_overlay(read_mask(store, mask), colors)
+
+
+@cached(_overlay_cache(), lock=Lock())
+def errors(store: Store, truth: StoredMask, predicted: StoredMask, class_index: int | None) -> Overlay:
+    return overlays.error_overlay(read_mask(store, truth), read_mask(store, predicted), class_index)
+
+
+@cached(_overlay_cache(), lock=Lock())
+def confidence(store: Store, mask: StoredMask) -> Overlay:
+    return overlays.confidence_overlay(read_mask(store, mask))
+
+
+@cached(LRUCache(64 * _MEGABYTE, getsizeof=lambda pixels: pixels.nbytes), lock=Lock())
+def read_mask(store: Store, mask: StoredMask) -> np.ndarray:
+    if mask.member is None:
+        return decode_mask(store.fetch(mask.file))
+    with zipfile.ZipFile(io.BytesIO(_archive(store, mask.file))) as archive:
+        if mask.member not in archive.namelist():
+            raise UserError("The trial stored no prediction for this image.")
+        return decode_mask(archive.read(mask.member))
+
+
+@cached(LRUCache(128 * _MEGABYTE, getsizeof=len), lock=Lock())
+def _archive(store: Store, file: File) -> bytes:
     return store.fetch(file)
 
 
-@cached(LRUCache(64), lock=Lock())
-def photo(store: Store, file: File) -> np.ndarray:
-    return _shrunk(decode_image(store.fetch(file)), Image.Resampling.BILINEAR)
-
-
-def mask(store: Store, file: File) -> np.ndarray:
-    return _shrunk(decode_mask(_fetch(store, file)))
-
-
-def prediction(store: Store, masks: File, image: File) -> np.ndarray:
-    with zipfile.ZipFile(io.BytesIO(_fetch(store, masks))) as archive:
-        return _shrunk(decode_mask(archive.read(f"{image.sha256}.png")))
-
-
-def photo_tile(caption: str, pixels: np.ndarray) -> Panel:
+def _jpeg(image: Image.Image, quality: int) -> bytes:
     output = io.BytesIO()
-    Image.fromarray(pixels).save(output, "JPEG", quality=85)
-    return Panel(caption, _data_url("jpeg", output.getvalue()))
-
-
-def mask_tile(caption: str, indices: np.ndarray, colors: Sequence[Color]) -> Panel:
-    return Panel(caption, _data_url("png", encode_mask(indices, colors)))
-
-
-def error_tile(caption: str, pixels: np.ndarray, truth: np.ndarray, predicted: np.ndarray) -> Panel:
-    grey = (pixels.mean(axis=2, keepdims=True) * 0.55).astype(np.uint8)
-    wrong = (predicted != truth) & (truth != IGNORE)
-    return photo_tile(caption, np.where(wrong[..., None], np.array(ERROR, np.uint8), grey))
-
-
-def show_legend(entries: Sequence[tuple[str, Color]]) -> None:
-    items = (f'<span><span style="background: rgb{color}"></span>{escape(name)}</span>' for name, color in entries)
-    st.html(f'<div class="legend">{"".join(items)}</div>')
-
-
-def show_plate(title: str, rows: Sequence[Sequence[Panel]]) -> None:
-    figures = (
-        f'<figure><figcaption>{escape(caption)}</figcaption><img src="{source}" alt="{escape(caption)}"></figure>'
-        for row in rows
-        for caption, source in row
-    )
-    columns = f"grid-template-columns: repeat({len(rows[0])}, minmax(0, 26rem))"
-    plate = f'<div class="plate" style="{columns}">{"".join(figures)}</div>'
-    st.html(f'<div class="figure"><h3>{escape(title)}</h3>{plate}</div>')
-
-
-def _shrunk(pixels: np.ndarray, resample: Image.Resampling = Image.Resampling.NEAREST) -> np.ndarray:
-    image = Image.fromarray(pixels)
-    scale = min(1.0, _SIDE / max(image.size))
-    return np.asarray(image.resize((max(1, round(image.width * scale)), max(1, round(image.height * scale))), resample))
-
-
-def _data_url(kind: str, data: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+    image.save(output, "JPEG", quality=quality, subsampling=0)
+    return output.getvalue()

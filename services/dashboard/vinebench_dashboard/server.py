@@ -19,8 +19,8 @@ _OPTIONS = {
     "client.showErrorLinks": "false",
     "runner.magicEnabled": "false",
     "runner.postScriptGC": "false",  # A full collection after each click is slow with thousands of records in memory.
-    "theme.base": "light",
-    "theme.primaryColor": "#0072B2",
+    "theme.light.primaryColor": "#0072B2",
+    "theme.dark.primaryColor": "#2B8FCC",
 }
 
 

@@ -1,0 +1,41 @@
+// Follows the dashboard's own links without loading the page again, and writes pinned defaults into the URL.
+// Streamlit's links would empty the query, and its own writes to the URL always add an entry to the history.
+
+const PHONE = matchMedia("(max-width: 768px)");
+let shownPath;
+
+// Streamlit draws whatever the URL says when it hears `popstate`, as it does after Back.
+function go(method, url) {
+  history[method]({}, "", url);
+  dispatchEvent(new PopStateEvent("popstate"));
+}
+
+function replaceInUrl(query) {
+  const url = new URL(location);
+  for (const [key, values] of Object.entries(query)) {
+    url.searchParams.delete(key);
+    for (const value of values) url.searchParams.append(key, value);
+  }
+  if (url.href !== location.href) go("replaceState", url);
+}
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[data-route]");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  event.preventDefault();
+  if (link.href !== location.href) go("pushState", link.href);
+  if (PHONE.matches && link.closest("nav.pages")) {
+    document.querySelector('[data-testid="stSidebarCollapseButton"] button')?.click();
+  }
+});
+
+// The image viewer's controls work in the browser alone, and report their values with this event.
+document.addEventListener("vinebench-choice", (event) => replaceInUrl(event.detail));
+
+export default function ({ data: { path, query, pins } }) {
+  if (path !== shownPath) document.querySelector('[data-testid="stMain"]').scrollTo(0, 0);
+  shownPath = path;
+  const now = new URLSearchParams(location.search);
+  const unchanged = Object.keys({ ...query, ...pins }).every((key) => `${now.getAll(key)}` === `${query[key] ?? []}`);
+  if (unchanged && Object.keys(pins).length) replaceInUrl(pins);
+}
