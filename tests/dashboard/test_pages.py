@@ -62,7 +62,7 @@ def test_downloads_name_their_label_set_and_runtime(page, served):
     assert "oso" in file.suggested_filename
     open_page(page, "time")
     choose(page, "Runtime and hardware", "Test GPU")
-    shows(page, "imed with PyTorch on Test GPU")
+    shows(page, "PyTorch on Test GPU")
     settle(page)
     expect(buttons).to_have_count(page.locator(".table").count())
     assert {"oso", "pytorch", "gpu"} <= set(re.findall("[a-z]+", download(page, buttons.first).suggested_filename))

@@ -42,7 +42,7 @@ def test_seeds_folds_subsets_variants_a_teacher_a_failure_and_gpu_timings_on_s3(
     expected = {
         "overview": ["Fold 2 failed: CUDA out of memory", "It misses bunch"],
         "scores": [*VARIANTS, "Means over seeds", "Fold 2"],
-        "ranking": [VARIANTS[1], "distillation adds unlabelled images"],
+        "ranking": [VARIANTS[1], "distillation adds unlabelled images", "Score against labels"],
         "time": ["Test GPU (GPU)", TEACHER],
         "predictions": ["seed", "Its errors"],
         "pseudolabels": [f"model-labelled by {TEACHER}, seed"],

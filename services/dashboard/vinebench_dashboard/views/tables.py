@@ -54,6 +54,7 @@ def ranking(view: View) -> None:
             "some by chance.",
             look="note",
         )
+    view.show(*sections.label_curves(analysis, view.labelset, metric))
     view.show(*sections.ranking(analysis, view.labelset, metric))
 
 
