@@ -164,7 +164,7 @@ def test_an_export_starts_a_study_in_any_store_just_as_its_trial_would(
     )
     assert drive_without_ray(second(field, export), other).counts["reused"] == 1  # It was exported over its start.
     with pytest.raises(UserError, match="missing or damaged"):
-        drive_without_ray(second(field, export, name="third"), other)
+        drive_without_ray(second(new_field(field, train=[8000]), export), other)  # A third round reads the new one.
 
 
 def test_an_export_of_format_1_is_looked_up_in_its_store(tmp_path, new_ledger, monkeypatch):

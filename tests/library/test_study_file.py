@@ -168,3 +168,4 @@ def test_options_add_to_the_recipe_and_may_be_any_key(load):
 def test_an_export_to_start_from_is_relative_to_the_file(load, tmp_path):
     study = load("models: [{name: cgnet, start_from: 123456789012}, lednet]\nstart_from: model")
     assert (study.start_from, study.models[0].start_from) == (str(tmp_path / "model"), "123456789012")
+    assert study.overridden(start_from=tmp_path).start_from == str(tmp_path)

@@ -209,6 +209,7 @@ class Study(Value):
         A model that the study lists keeps its settings. `steps` holds for every model and teacher.
         """
         given = {key: value for key, value in options.items() if value is not None}
+        given |= {key: os.fspath(value) for key, value in given.items() if isinstance(value, os.PathLike)}
         for key in given.keys() & {"models", "teachers"}:
             if isinstance(names := _listed(given[key]), list | tuple):
                 given[key] = [entry for name in names for entry in self._entries_named(name)]

@@ -35,7 +35,7 @@ def make_planner(
     the timings stay those of the previous run, and `ask_machine` is called only if the lengths of training need it.
     """
     before = previous.current if previous else None
-    finder = StartFinder(study, dataset, ledger, before.starts.values() if before else ())
+    finder = StartFinder(study, dataset, ledger, before)
     surroundings = Surroundings(
         traits=_known_traits(study, before.known_traits if before else None),
         starts=finder.starts,

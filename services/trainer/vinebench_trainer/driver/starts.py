@@ -1,7 +1,7 @@
 """Finds the trained weights that `start_from` names, and refuses those that have seen the images they are scored on."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,11 +13,11 @@ from vinebench.scoring.lineage import already_seen, seen_by_start, seen_images
 from vinebench.scoring.results import ResultsReader
 from vinebench.store import Lost
 from vinebench.store.ledger import Ledger
-from vinebench.store.manifest import Start
+from vinebench.store.manifest import Revision, Start
 from vinebench.study.slots import SlotGrid
 from vinebench.study.study_file import Study, is_trial_id, typed_path
 from vinebench.text import counted, fold, listed
-from vinebench.values import File, sha256
+from vinebench.values import File, digest, sha256
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,13 @@ class _Trained:
 
 
 class StartFinder:
-    def __init__(self, study: Study, dataset: Dataset, ledger: Ledger, earlier: Iterable[Start]) -> None:
-        """`earlier` are the starts of the study's previous run. They stand in for a trial or export that is gone."""
+    def __init__(self, study: Study, dataset: Dataset, ledger: Ledger, previous: Revision | None) -> None:
+        """`previous` is the study as it last ran. Its starts stand in for a trial or an export that is gone."""
         self._study = study
         self._dataset = dataset
         self._ledger = ledger
-        self._earlier = {start.reference: start for start in earlier}
+        self._earlier = {start.reference: start for start in previous.starts.values()} if previous else {}
+        self._previous_dataset = previous.dataset if previous else None
         self._found: dict[str, _Trained] = {}
         self._references: dict[str, str] = {}
         for model in study.lineup().everyone:
@@ -122,12 +123,15 @@ class StartFinder:
 
     def _in_export(self, folder: Path) -> _Trained:
         info = ModelInfo.read(folder)
-        # A study that was exported over its own start must not then start from itself.
-        if fold(info.study) == fold(self._study.name) and (kept := self._kept(str(folder))):
+        # A study that was exported over its own start goes on from that export only once its data has changed.
+        is_resumed = fold(info.study) == fold(self._study.name) and self._previous_dataset == digest(self._dataset)
+        if is_resumed and (kept := self._kept(str(folder))):
             return kept
         if (origin := info.origin) is None:
-            if found := self._in_store(info.trial) or self._kept(str(folder)):
+            if found := self._in_store(info.trial):
                 return found
+            if (kept := self._kept(str(folder))) and kept.title == _title(info.trial, info.study):
+                return kept
             raise UserError(
                 f"The export {folder} is from version 0.1, and holds no weights that can be trained. They are in the "
                 f"store of the study '{info.study}'. Use that store, or `vinebench copy` the study to this one."
