@@ -28,8 +28,6 @@ from vinebench.reporting.tables.speed import Timed, TradeOff
 from vinebench.stats.procedure import Procedure
 from vinebench.store.records import TrainRecord
 
-__all__ = ["COLORS", "Chart"]
-
 _MOST_DOTS = 30
 """A curve with more points than this is drawn as a bare line."""
 _MOST_NUMBERED_CLASSES = 16
@@ -180,10 +178,8 @@ def front(points: Sequence[TradeOff], score: str) -> Chart:
     )
 
 
-def label_curve(
-    points: Iterable[tuple[str, int, float, float | None, float | None]], title: str, *, log: bool = True
-) -> Chart:
-    """Draws score against the number of labelled images, from (method, labels, mean, low, high).
+def label_curve(points: Iterable[tuple[str, int, float, float | None, float | None]], title: str) -> Chart:
+    """Draws score against the number of labelled images, on a log axis, from (method, labels, mean, low, high).
 
     The lines join the measured points and end at them. `low` and `high` bound a band, where they are given.
     """
@@ -192,7 +188,7 @@ def label_curve(
     fields = ("method", "labels", "score", "low", "high")
     rows: list[dict[str, Any]] = [dict(zip(fields, point, strict=True)) for point in points]
     methods, counts = list(dict.fromkeys(row["method"] for row in rows)), sorted({row["labels"] for row in rows})
-    scale = {"type": "log" if log else "linear", "zero": False, "nice": False, "padding": 16}
+    scale = {"type": "log", "zero": False, "nice": False, "padding": 16}
     base = alt.Chart().encode(
         x=alt.X("labels:Q", title="Labelled training images", scale=scale, axis={"values": counts, "format": "d"}),
         color=alt.Color("method:N", scale={"domain": methods}),
@@ -225,10 +221,6 @@ def _lines(lines: Mapping[str, Sequence[tuple[int, float]]], title: str, best_st
         ([row for row in rows if len(lines[str(row["line"])]) <= _MOST_DOTS], base.mark_circle(size=50, opacity=1)),
         height=240,
     )
-
-
-def curves(curve: Sequence[Any], fields: dict[str, str], title: str, best_step: int) -> Chart:
-    return _lines({name: [(p.step, getattr(p, f)) for p in curve] for name, f in fields.items()}, title, best_step)
 
 
 def losses(train: TrainRecord, split: str) -> Chart:

@@ -1,12 +1,9 @@
-"""The words with which tables and pages name trials, metrics and methods. The last two come from their own entries."""
+"""How tables and pages name trials and label sets. Metrics and methods carry their own names and meanings."""
 
 from collections.abc import Sequence
 
-from vinebench.scoring.metrics import METRICS, Metric
 from vinebench.store.manifest import Slot
 from vinebench.text import counted
-
-METRIC_NAMES: dict[Metric, str] = {name: metric.title for name, metric in METRICS.items()}
 
 
 def trial_name(slot: Slot, seeds: Sequence[int]) -> str:

@@ -23,7 +23,7 @@ def models(
     from contextlib import redirect_stdout
 
     from vinebench.reporting.table import Table
-    from vinebench.study.study_file import canonical_model
+    from vinebench.study.variants import canonical_model
     from vinebench_trainer.models.architectures.registry import ARCHITECTURES
     from vinebench_trainer.models.catalogue import CLASSES, OTHER_MODELS, PAPER_MODELS, describe
 
