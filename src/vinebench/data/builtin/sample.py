@@ -11,7 +11,7 @@ from PIL import Image
 from vinebench.data.builtin.scene import Row, landscape, mottle
 from vinebench.media.mask_files import encode_mask
 
-VERSION = 1
+VERSION = 2
 """Names the cached copy. Raise it when the pictures change."""
 
 VINEYARD_CLASSES = {
@@ -30,17 +30,18 @@ _MAX_PAINTED_HEIGHT = 480
 def write_sample(
     folder: Path,
     *,
-    train: int = 32,
-    test: int = 16,
-    unlabeled: int = 32,
+    train: int = 8,
+    val: int = 12,
+    test: int = 32,
+    unlabeled: int = 96,
     size: tuple[int, int] = (192, 256),
     seed: int = 0,
 ) -> Path:
-    """Writes `{train,test}/images`, `{train,test}/masks/{BLDO,OSO}`, `unlabeled` and `dataset.yaml` below `folder`.
+    """Writes `{train,val,test}/{images,masks/BLDO,masks/OSO}`, `unlabeled` and `dataset.yaml` below `folder`.
 
     `size` is (height, width). A larger count adds frames to its split and changes no other frame.
     """
-    for part, (split, count) in enumerate({"train": train, "test": test, "unlabeled": unlabeled}.items()):
+    for part, (split, count) in enumerate({"train": train, "test": test, "unlabeled": unlabeled, "val": val}.items()):
         for run, first in enumerate(range(0, count, _RUN_LENGTH)):
             frames = _film(size, random.Random(f"{seed} {split} {run}"))
             for step, (photo, masks) in zip(range(count - first), frames, strict=False):

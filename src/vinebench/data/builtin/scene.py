@@ -15,6 +15,8 @@ Tone = Sequence[float]
 # Half of a vine leaf's outline, from its tip to its stalk: the angle in degrees and the radius.
 _HALF_LEAF = ((0, 1.1), (18, 0.85), (30, 0.68), (55, 1.0), (75, 0.8), (88, 0.62), (115, 0.85), (155, 0.7), (180, 0.25))
 _LEAF = (*_HALF_LEAF, *((-angle, radius) for angle, radius in _HALF_LEAF[-2:0:-1]))
+# From spring to late autumn. A few labelled rows never show them all, which is where unlabelled images help.
+_LEAF_COLORS = ((128, 168, 62), (78, 134, 52), (62, 104, 78), (176, 160, 58), (178, 112, 48), (142, 62, 52))
 
 
 class Row:
@@ -26,7 +28,7 @@ class Row:
         self._paint, self._fine, self._coarse = map(ImageDraw.Draw, (self.picture, self.fine, self.coarse))
         self._height, self._length, self._chance = height, length, chance
         between = chance.uniform
-        self._green = (between(70, 115), between(125, 155), between(40, 65))
+        self._leaves = [level * between(0.88, 1.12) for level in chance.choice(_LEAF_COLORS)]
         self._cordon = between(0.56, 0.64)
         self._foliage(420, light=0.5, lowest=self._cordon - 0.08)
         for x in self._spaced(1.15):
@@ -51,7 +53,7 @@ class Row:
             x = between(-0.05, self._length + 0.05)
             top = 0.16 + 0.07 * math.sin(4.3 * x + phase) + 0.05 * math.sin(11 * x + 2 * phase)
             shade = light * between(0.75, 1.25)
-            tone = [level * shade * between(0.93, 1.07) for level in self._green]
+            tone = [level * shade * between(0.93, 1.07) for level in self._leaves]
             if self._chance.random() < 0.03:
                 tone = [170 * shade, 150 * shade, 62 * shade]
             self._leaf(x, between(top, lowest), between(0.032, 0.058), tone)

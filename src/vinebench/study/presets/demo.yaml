@@ -1,11 +1,11 @@
 # A whole study in a few minutes, on a generated sample. It shows the workflow, and says nothing about real images.
 data: sample
+teachers:
+  - name: dpt:dinov2_small
+    recipe: {steps: 150, batch_size: 4, crop: 112, tile: 256, freeze: 0.5}
 models:
-  - fpn:mobilenetv3_large_100
-  - linknet:resnet18
-  - contextnet
+  - name: contextnet
+    recipe: {steps: 500, batch_size: 8, crop: 96, lr: 0.01}
+methods: [plain, distillation]
 labelsets: first
-recipe:
-  steps: 100
-  crop: 128
-  lr: 4.0e-3
+seeds: [0, 1, 2]
