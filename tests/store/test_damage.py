@@ -226,6 +226,17 @@ def test_gc_spares_a_suspended_run(study, ledger):
     assert File.blob(b"image").key in keys(ledger.store)
 
 
+def test_a_stopped_run_removes_the_half_written_files_of_its_workers(study, ledger):
+    def stop(state, *rest):
+        state.start(job := state.plan.ready[0])
+        ledger.store.put(f"attempts/{job.steps[0].id}/{ATTEMPT}/.unfinished-0", b"half")
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        drive_without_ray(study.overridden(seeds="1"), ledger, run_jobs=stop)
+    assert list(ledger.store.unfinished_writes("attempts")) == []
+
+
 def test_gc_removes_what_a_killed_run_left_once_it_cannot_come_back(ledger):
     store, before = ledger.store, keys(ledger.store)
     tensors = store.save(f"attempts/{STEP}/{ATTEMPT}/checkpoint-1.safetensors", b"tensors")

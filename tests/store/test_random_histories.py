@@ -26,8 +26,8 @@ from vinebench.study.steps import TrainStep
 
 NAMES = ("spring", "autumn")
 HISTORIES = {"folder": 12, "s3": 2}
-ACTIONS = {"run": 4, "stopped_run": 1, "copy": 2, "gc": 3, "forget": 1, "damage": 5, "upgrade": 1}
-"""How often each is drawn."""
+ACTIONS = {"run": 4, "stopped_run": 1, "copy": 3, "gc": 3, "forget": 1, "damage": 4, "upgrade": 1}
+"""How often each comes in a history, after a first run."""
 
 
 def pretend(step, ledger, rng):
@@ -80,13 +80,19 @@ class RandomHistory:
     def __init__(self, data, urls, seed):
         self.data, self.stores, self.rng = data, [Watched(url) for url in urls], random.Random(seed)
 
-    def act(self):
-        """Does one random thing, checks that it removed nothing, and returns its name."""
-        (action,) = self.rng.choices(list(ACTIONS), list(ACTIONS.values()))
-        (place,) = self.rng.choices(self.stores, [3, 1])
+    def play(self):
+        """Returns what was done."""
+        actions = self.rng.sample(list(ACTIONS), sum(ACTIONS.values()), counts=ACTIONS.values())
+        return [self.act(action) for action in ("run", *actions)]
+
+    def act(self, action):
+        """Does it to a random study, and checks that nothing was removed."""
+        targets = [(each, name) for each in self.stores for name in NAMES]
+        weights = [5 if study_hash(name) in study_keys(each.store) else 1 for each, name in targets]
+        ((place, name),) = self.rng.choices(targets, weights)
         before = [each.protected() & keys(each.store) for each in self.stores]
         try:
-            getattr(self, action)(place, self.rng.choice(NAMES))
+            getattr(self, action)(place, name)
         except UserError:
             if action not in ("copy", "forget"):  # These may refuse. A run always mends, and gc always works.
                 raise
@@ -169,5 +175,5 @@ def test_no_history_removes_a_finished_trials_files(store, tmp_path, monkeypatch
     done = Counter()
     for seed in range(HISTORIES["s3" if store.url.startswith("s3://") else "folder"]):
         history = RandomHistory(data, [f"{store.url}/{seed}/one", f"{store.url}/{seed}/two"], seed)
-        done.update(history.act() for _ in range(20))
+        done.update(history.play())
     assert done.keys() >= ACTIONS.keys()

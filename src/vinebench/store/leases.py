@@ -28,6 +28,11 @@ def is_idle(store: Store, seconds: float = STALE_SECONDS) -> bool:
     return not alive(store, _USERS, seconds) and not alive(store, "heartbeats", seconds)
 
 
+def is_only_user(store: Store) -> bool:
+    """Tells a process inside `in_use` whether no other run or copy may still be at work."""
+    return len(alive(store, _USERS, SUSPENDED_SECONDS)) <= 1
+
+
 def is_held(store: Store, purpose: str) -> bool:
     """Tells whether a process is inside `in_use` with this purpose."""
     return bool(alive(store, f"{_USERS}/{purpose}"))

@@ -10,6 +10,7 @@ from vinebench.data.prepare import Prepared, prepare
 from vinebench.scoring.results import Trial, trial_of
 from vinebench.store import STUDY_PATIENCE, StoreError
 from vinebench.store.integrity import restore_records
+from vinebench.store.leases import is_only_user
 from vinebench.store.ledger import Ledger
 from vinebench.store.manifest import Manifest
 from vinebench.store.manifest_files import ManifestLost
@@ -107,8 +108,19 @@ def _run_to_the_end(state: RunState, run_jobs: Callable[[], None], check: Callab
         state.ledger.store.patience = 0  # Ctrl-C must not wait for a store that is down.
         with suppress(StoreError):  # The first error is the one to show.
             _save(state)
+            _remove_unfinished_writes(state)
         raise
     _save(state)
+
+
+def _remove_unfinished_writes(state: RunState) -> None:
+    """Removes the temporary files of workers that were ended in the middle of a write. Otherwise `gc` will."""
+    store = state.ledger.store
+    if is_only_user(store):
+        attempts = [f"attempts/{step.id}" for job in state.in_flight.values() for step in job.steps]
+        for folder in (*attempts, "heartbeats", "checkpoints", "failures", "records"):
+            for entry in store.unfinished_writes(folder):
+                store.delete(entry.key)
 
 
 def _previous_manifest(study: Study, ledger: Ledger, say: Callable[[str], None]) -> Manifest | None:
