@@ -38,9 +38,9 @@ def eager(network: models.Network, layout: torch.memory_format, bfloat16: bool =
 
     @torch.inference_mode()
     @torch.autocast("cpu", torch.bfloat16, enabled=bfloat16)
-    def infer(images: np.ndarray) -> np.ndarray:
+    def infer(images: np.ndarray) -> list[np.ndarray]:
         pixels = torch.from_numpy(images).permute(0, 3, 1, 2).contiguous(memory_format=layout) / 255
-        return network(pixels).max(1).indices.byte().numpy()
+        return [network(pixels).max(1).indices.byte().numpy()]
 
     return infer
 

@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -23,7 +24,7 @@ SHORT_VIDEO_FRAMES = 50
 _PEAK = """
 import sys
 from vinebench.inference import Predictor, predict_files
-from vinebench_trainer.export.stopwatch import peak_resident_bytes
+from vinebench_trainer.latency.stopwatch import peak_resident_bytes
 predict_files(Predictor(sys.argv[1]), sys.argv[2], sys.argv[3], overlays=True)
 print(peak_resident_bytes() / 2**20)
 """
@@ -34,15 +35,15 @@ def python(*arguments: object) -> str:
 
 
 def rate(options: argparse.Namespace, scratch: Path) -> None:
-    """The bare model runs half of the frames before the command and half after it, so that drift cancels."""
-    predictor = Predictor(options.export)
-    frames = [read_image(path)[None] for path in find_images(options.images)]
+    """Compares the command with the model alone, which runs half of the frames before it and half after it."""
+    predictor, paths = Predictor(options.export), find_images(options.images)
+    frames = [read_image(path) for path in paths]
 
     def bare(some: list) -> float:
-        predictor.infer(some[0])
+        predictor.segment_pixels(some[0])
         start = time.perf_counter()
         for frame in some:
-            predictor.infer(frame)
+            predictor.segment_pixels(frame)
         return time.perf_counter() - start
 
     model = bare(frames[::2])
@@ -50,8 +51,10 @@ def rate(options: argparse.Namespace, scratch: Path) -> None:
     said = python("-m", "vinebench_cli", "predict", options.export, options.images, "-o", scratch)
     command = time.perf_counter() - start
     model += bare(frames[1::2])
-    print(f"{len(frames)} frames with {RUNTIMES[predictor.runtime].title}. {said.strip()}")
-    print(f"Bare model: {len(frames) / model:.1f} frames per second.")
+    bare_rate, running_rate = len(frames) / model, float(re.findall(r"at ([0-9.]+) per second", said)[0])
+    print(f"{len(frames)} frames with {RUNTIMES[predictor.runtime].title}, in frames per second:")
+    print(f"Bare model, one whole frame at a time: {bare_rate:.1f}.")
+    print(f"The command, once the model is loaded: {running_rate:.1f}, or {running_rate / bare_rate:.0%}.")
     print(f"The command, start-up included: {len(frames) / command:.1f}, or {model / command:.0%}.")
 
 

@@ -1,27 +1,34 @@
 import json
+import shutil
 import subprocess
 import sys
 import zipfile
 from dataclasses import replace
+from importlib import metadata
 
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 
 from tests.commandline import vinebench
-from tests.inference.handmade import read_mask
+from tests.inference.handmade import contents, read_mask
+from tests.shapes import save_pair, write_shapes
 from tests.studies import run_without_ray, tiny_study
+from vinebench.api.exports import export_model
 from vinebench.errors import UserError
 from vinebench.inference import Predictor
 from vinebench.inference.package import ModelInfo
-from vinebench.inference.runtimes import RUNTIMES, usable_runtimes
+from vinebench.inference.runtimes import FP16_FILE, RUNTIMES, LoadOptions, onnx_on_cpu, usable_runtimes
+from vinebench.media.frames import read_image
 from vinebench.media.mask_files import decode_mask
-from vinebench.output_folder import OutputFolder
+from vinebench.output_folder import OutputFolder, file_checksum
 from vinebench.scoring import metrics
 from vinebench.scoring.results import ResultsReader
 from vinebench.store import open_store
 from vinebench.store.ledger import Ledger
 from vinebench.store.records import Timing
-from vinebench_trainer.export import build, quantise
+from vinebench_trainer.export import accuracy, build, formats, quantise, wheel
 from vinebench_trainer.export.folder import export
 from vinebench_trainer.selection import ranked_trials, trial_by_id
 
@@ -49,8 +56,10 @@ def times(monkeypatch):
 
 def blind(monkeypatch, runtime):
     """Makes a runtime see the first class everywhere."""
-    broken = replace(RUNTIMES[runtime], start=lambda file, threads: lambda images: images[..., 0] * 0)
+    broken = replace(RUNTIMES[runtime], start=lambda file, options: lambda images: [images[..., 0] * 0])
     monkeypatch.setitem(RUNTIMES, runtime, broken)
+    if derived := formats.DERIVED_FILES.get(broken.file):
+        monkeypatch.setitem(formats.DERIVED_FILES, broken.file, replace(derived, start=broken.start))
 
 
 def test_the_best_trial_is_exported_with_its_card(study, exported):
@@ -63,6 +72,33 @@ def test_the_best_trial_is_exported_with_its_card(study, exported):
     card = (exported / "README.md").read_text()
     assert f"{best.test.total['miou']:.2f}" in card
     assert all(caveat in card for caveat in study.results.caveats)
+    assert "neither scored nor timed: cuda, fp16 and tensorrt" in card
+    assert file_checksum(exported / info.origin.weights) == info.origin.weights_sha256 == best.train.weights.sha256
+    assert set(info.origin.seen_images) >= {sample.image.sha256 for sample in study.results.dataset.train}
+    assert info.checksums.keys() == {name for runtime in RUNTIMES.values() for name in runtime.files}
+
+
+def test_the_card_gives_the_precision_and_recall_of_min_confidence(study, shapes, exported):
+    predictor, samples = Predictor(exported, min_confidence=0.7), study.results.dataset.val
+    found = np.stack([predictor(shapes / sample.name) for sample in samples])
+    masks = [each.file for sample in samples for each in sample.masks.values()]
+    truth = np.stack([decode_mask(study.ledger.store.fetch(file)) for file in masks])
+    lines = [line.replace(" ", "").split("|")[1:-1] for line in (exported / "README.md").read_text().splitlines()]
+    column = next(line for line in lines if line[:2] == ["class", "measure"]).index("0.7")
+    assert (found == 255).any()
+    for index, name in enumerate(predictor.class_names):
+        hits = np.sum((found == index) & (truth == index))
+        shown = [float(line[column]) for line in lines if line[:2] in ([name, "precision"], [name, "recall"])]
+        assert shown == pytest.approx([100 * hits / np.sum(each == index) for each in (found, truth)], abs=0.01)
+
+
+def test_the_fp16_file_has_half_precision_weights_and_gives_the_same_masks(shapes, exported):
+    model = onnx.load(exported / FP16_FILE)
+    onnx.checker.check_model(model)
+    assert onnx.TensorProto.FLOAT not in {weights.data_type for weights in model.graph.initializer}
+    image = read_image(next((shapes / "test/images").iterdir()))
+    [mask] = onnx_on_cpu(exported / FP16_FILE, LoadOptions())(image[None])
+    assert np.mean(mask == Predictor(exported, "onnx")(image)) > 0.995
 
 
 def test_every_runtime_scores_as_the_study_did(study, shapes, exported):
@@ -98,7 +134,7 @@ def test_the_latency_limit_holds_for_the_default_runtime(study, times, tmp_path,
     made = export(study.ledger, "tiny", tmp_path, max_latency_ms=10, say=said.append)
     assert (made.info.model, made.latency_ms) == ("tests.nets.narrow", 5)
     assert Predictor(tmp_path).runtime == "openvino"
-    assert sum("Quantising" in line for line in said) > len(quantise.RECIPES)
+    assert sum("Calibrated on" in line for line in said) >= len(quantise.SETTINGS)
 
 
 def test_a_limit_that_nothing_meets_writes_nothing(study, times, tmp_path):
@@ -111,8 +147,32 @@ def test_a_limit_that_nothing_meets_writes_nothing(study, times, tmp_path):
 def test_it_replaces_an_export_and_int8_is_the_default_where_it_is_faster(study, times, tmp_path):
     times["tests.export.nets.Deep", "int8"] = 1
     export(study.ledger, "tiny", tmp_path, trial_id=study.results.trials[1].id)
-    export(study.ledger, "tiny", tmp_path)
-    assert (Predictor(tmp_path).info.model, Predictor(tmp_path).runtime) == ("tests.export.nets.Deep", "int8")
+    model = export_model("tiny", tmp_path, store=study.ledger.store.url)
+    assert (Predictor(model).info.model, Predictor(model).runtime) == ("tests.export.nets.Deep", "int8")
+    assert (model.runtime, model.latency_ms) == ("int8", 1)
+
+
+def test_an_export_that_fails_at_the_end_leaves_the_earlier_one(study, times, exported, tmp_path, monkeypatch):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    folder = shutil.copytree(exported, tmp_path / "model")
+    before = contents(tmp_path)
+    monkeypatch.setattr(wheel, "build", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        export(study.ledger, "tiny", folder, trial_id=study.results.trials[1].id)
+    assert contents(tmp_path) == before
+
+
+def test_onnxruntime_gpu_on_a_machine_without_a_gpu_changes_nothing(monkeypatch):
+    def version(name):
+        return metadata.version("not-installed" if name == "onnxruntime" else name)
+
+    providers = ["TensorrtExecutionProvider", "CUDAExecutionProvider", "CPUExecutionProvider"]
+    monkeypatch.setattr(wheel, "version", version)
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: providers)
+    assert usable_runtimes("cuda") == []
+    assert f"\nonnxruntime=={onnxruntime.__version__}\n" in wheel.requirements("onnxruntime")
 
 
 def test_runtimes_that_cannot_take_a_network_are_left_out(study, times, tmp_path, monkeypatch):
@@ -121,8 +181,10 @@ def test_runtimes_that_cannot_take_a_network_are_left_out(study, times, tmp_path
 
     monkeypatch.setattr(quantise.nncf, "quantize", refuse)
     monkeypatch.setitem(RUNTIMES, "openvino", replace(RUNTIMES["openvino"], start=refuse))
+    monkeypatch.setitem(formats.DERIVED_FILES, FP16_FILE, replace(formats.DERIVED_FILES[FP16_FILE], largest_value=1))
     assert {"int8", "openvino"}.isdisjoint(export(study.ledger, "tiny", tmp_path).info.runtimes)
-    assert "NNCF cannot quantise" in (tmp_path / "README.md").read_text()
+    assert all(cause in (tmp_path / "README.md").read_text() for cause in ("NNCF cannot quantise", "overflow"))
+    assert [path.name for path in tmp_path.glob("model*.*") if path.suffix != ".json"] == ["model.onnx"]
 
 
 def test_an_export_that_differs_from_pytorch_is_refused(study, tmp_path, monkeypatch):
@@ -139,7 +201,7 @@ def test_the_accuracy_guard(losses, fault):
     def scores(iou):
         return metrics.Scores({"miou": np.nanmean(iou)}, {"miou": iou})
 
-    found = build.fault(scores(50 - np.array(losses)), scores(50 + 0 * np.array(losses)), list("abcde"))
+    found = accuracy.fault(scores(50 - np.array(losses)), scores(50 + 0 * np.array(losses)), list("abcde"))
     assert fault in found if fault else found is None
 
 
@@ -161,7 +223,7 @@ def test_mistakes_are_named_and_nothing_is_lost(study, tmp_path, options, messag
 
 
 def test_an_export_does_not_replace_what_another_command_wrote(study, tmp_path):
-    OutputFolder(tmp_path, "predict").write("masks/frame.png", b"a mask")
+    OutputFolder(tmp_path, "predict").replace_all([("masks/frame.png", b"a mask")])
     with pytest.raises(UserError, match="was not written by vinebench export"):
         export(study.ledger, "tiny", tmp_path)
     assert (tmp_path / "masks/frame.png").read_bytes() == b"a mask"
@@ -183,6 +245,9 @@ def test_validation_alone_chooses_overall_or_for_a_class(study):
     assert ranked_trials(results, None, None, said.append)[0] is overall
     assert "the first of the label sets" in said[0]
     assert ranked_trials(results, labelsets[0], results.dataset.class_names[2].upper(), said.append)[0] is specialist
+    one_eyed = with_scores(study.results.trials[1], [0, 100, 100], [100, 100, 100])
+    for name in (None, results.dataset.class_names[2]):
+        assert ranked_trials(replace(results, trials=(one_eyed, overall)), labelsets[0], name, print)[0] is overall
     with pytest.raises(UserError, match="no finished trial on second"):
         ranked_trials(results, "second", None, said.append)
 
@@ -194,3 +259,26 @@ def test_a_replaced_trial_is_found_by_its_id(shapes, tmp_path):
     results, trial = trial_by_id(ResultsReader(ledger, "tiny"), first.id)
     assert trial.train.weights == first.train.weights
     assert "From earlier settings" in results.caveats[0]
+
+
+def test_the_study_scores_images_of_other_sizes_as_the_export_predicts_them(times, tmp_path):
+    shapes, ledger = write_shapes(tmp_path / "shapes", test=0), Ledger(open_store(str(tmp_path / "store")))
+    for number, size in enumerate([(24, 32), (144, 192), (128, 96), (40, 150)]):
+        save_pair(shapes / "test", 3000 + 10 * number, size=size)
+    results = run_without_ray(
+        tiny_study(shapes, {"magnify": 2, "tile": 64, "image_side": 128}, methods="plain"), ledger
+    )
+    [trial], model = results.trials, export_model("tiny", tmp_path / "model", store=ledger.store.url)
+    assert model.latency_ms == 100 * trial.train.geometry.tile_count(48, 64) > 100
+    predictor = Predictor(model, "onnx")
+    for sample, studied in zip(results.dataset.test, trial.score.test, strict=True):
+        truth = decode_mask(ledger.store.fetch(sample.masks[trial.slot.labelset].file))
+        with pytest.warns(UserWarning, match="(?i)resized"):
+            assert np.abs(metrics.confusion(truth, predictor(shapes / sample.name), 3) - studied).sum() <= 2
+
+
+def test_a_model_that_is_not_ready_is_named_as_such(study, times, tmp_path):
+    trial = study.results.trials[1]
+    model = export_model("tiny", tmp_path, store=study.ledger.store.url, trial=trial.id)
+    assert study.results.not_ready(trial) in model.not_ready
+    assert model.not_ready in (tmp_path / "README.md").read_text().partition("## Install")[0]

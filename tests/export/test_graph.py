@@ -39,7 +39,7 @@ def check(network, geometry, folder):
     assert np.bincount(expected.ravel()).max() < 0.9 * expected.size
     write_onnx(segmenter, folder / ONNX_FILE)
     for runtime in ("onnx", "openvino"):
-        mask = RUNTIMES[runtime].load(folder, 1)(image)
+        [mask] = RUNTIMES[runtime].load(folder, 1)(image)
         assert (mask.dtype, mask.shape) == (np.uint8, expected.shape)
         assert np.mean(mask == expected) > 0.998, runtime
 
@@ -67,3 +67,17 @@ def test_rewritten_pooling_is_the_same_pooling(size, bins):
         found = F.adaptive_avg_pool2d(features, bins), F.interpolate(features, bins, mode="area")
     for each in found:
         torch.testing.assert_close(each, F.adaptive_avg_pool2d(features, bins))
+
+
+@given(st.tuples(*[st.integers(1, 9)] * 2), st.tuples(*[st.integers(1, 40)] * 2), st.integers(1, 4), st.booleans())
+def test_rewritten_resizing_and_shrinking_compute_the_same(size, target, factor, corners):
+    def results():
+        options = {"mode": "bilinear", "align_corners": corners}
+        larger = F.interpolate(features, scale_factor=float(factor), **options)
+        pooled = F.avg_pool2d(larger, factor), nn.AvgPool2d(factor)(larger), F.avg_pool2d(larger, factor, 1)
+        return larger, F.interpolate(features, target, **options), *pooled
+
+    features = torch.rand(2, 3, *size)
+    with Rewrites():
+        found = results()
+    torch.testing.assert_close(found, results())

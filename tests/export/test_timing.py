@@ -1,9 +1,11 @@
 import time
 
 import numpy as np
+import onnx
 import psutil
 import pytest
 
+from tests.inference.handmade import write_export
 from tests.studies import run_without_ray, tiny_study
 from vinebench.errors import UserError
 from vinebench.inference.runtimes import RUNTIMES, usable_runtimes
@@ -54,3 +56,30 @@ def test_runs_are_bounded_by_time_and_leave_out_the_warm_up(monkeypatch, seconds
     monkeypatch.setattr(time, "perf_counter", lambda: sum(durations))
     times = stopwatch.clock(lambda _: durations.append(seconds if durations else 64), None, 0.5)
     assert times == [1000 * seconds] * runs
+
+
+@pytest.mark.parametrize("crashes", [1, 2])
+def test_a_crash_is_tried_again_and_is_never_taken_for_a_limit_of_the_network(tmp_path, monkeypatch, crashes):
+    def start_and_kill(watch):
+        started.append(start(watch))
+        if len(started) <= crashes:
+            started[-1].kill()
+        return started[-1]
+
+    started, start = [], stopwatch.Stopwatch._start
+    monkeypatch.setattr(stopwatch.Stopwatch, "_start", start_and_kill)
+    np.save(tmp_path / "tile.npy", np.zeros((1, 32, 48, 3), np.uint8))
+    request = stopwatch.TimingRequest(
+        hardware=Machine.here().hardware()[0], folder=write_export(tmp_path), image=tmp_path / "tile.npy"
+    )
+    with stopwatch.Stopwatch("onnx") as watch:
+        if crashes == 2:
+            with pytest.raises(stopwatch.TimingCrashed, match="status -9"):
+                watch.time(request)
+            return
+        assert watch.time(request).runtime == "ONNX Runtime"
+    model = onnx.load(tmp_path / "model.onnx")
+    model.graph.node[0].op_type = "Unheard"
+    onnx.save(model, tmp_path / "model.onnx")
+    with stopwatch.Stopwatch("onnx") as watch, pytest.raises(stopwatch.UnsupportedNetwork, match="Unheard"):
+        watch.time(request)

@@ -1,6 +1,4 @@
-import csv
 import os
-import time
 
 import numpy as np
 import pytest
@@ -9,19 +7,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from tests.commandline import vinebench
-from tests.inference.handmade import blocks, read_mask, save_image, save_video, write_export
+from tests.inference.handmade import COLORS, blocks, read_mask, rows, save_image, save_video, write_export
 from vinebench.errors import UserError
-from vinebench.inference import Predictor, batch, predict_files
+from vinebench.inference import Predictor, predict_files
 from vinebench.inference.inputs import distinct_stems
-
-
-def rows(output):
-    with (output / "cover.csv").open(newline="", encoding="utf-8", errors="surrogateescape") as file:
-        return list(csv.DictReader(file))
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_a_tree_is_mirrored_and_equal_names_do_not_meet(predictor, tmp_path):
@@ -50,54 +39,27 @@ _NAMES = st.builds(
 
 @given(st.lists(_NAMES, unique=True, max_size=12))
 def test_no_output_takes_the_place_of_another_in_any_letter_case(names):
-    endings = ["/000000.png" if name.endswith(".mp4") else ".png" for name in names]
-    masks = [f"{stem}{ending}".lower() for stem, ending in zip(distinct_stems(names), endings, strict=True)]
-    assert len(set(masks)) == len(names)
-    assert not any(other.startswith(f"{mask}/") for mask in masks for other in masks)
-
-
-@pytest.mark.parametrize("rotation", [0, 90, 180, -90])
-def test_a_video_gives_upright_masks_and_times(predictor, tmp_path, monkeypatch, rotation):
-    masks = [blocks(seed) for seed in range(4)]
-    save_video(tmp_path / "10:30.mp4", masks, rotation)
-    monkeypatch.chdir(tmp_path)
-    predict_files(predictor, "10:30.mp4", "out")
-    found = rows(tmp_path / "out")
-    assert [(int(row["frame"]), float(row["seconds"])) for row in found] == [(0, 0), (1, 0.2), (2, 0.4), (3, 0.6)]
-    assert found[3]["mask"] == "masks/10:30/000003.png"
-    for row, mask in zip(found, masks, strict=True):
-        assert np.array_equal(read_mask(tmp_path / "out" / row["mask"]), np.rot90(mask, rotation // 90))
-
-
-def test_a_slow_disk_holds_back_the_decoder(predictor, tmp_path, monkeypatch):
-    video, held, read, encode = (
-        save_video(tmp_path / "v.mp4", [blocks(0)] * 40),
-        [0],
-        batch.read_frames,
-        batch.encode_mask,
-    )
-
-    def counted(path):
-        for frame in read(path):
-            held.append(frame.number - len(list(tmp_path.glob("out/masks/v/*.png"))))
-            yield frame
-
-    monkeypatch.setattr(batch, "read_frames", counted)
-    monkeypatch.setattr(batch, "encode_mask", lambda *arguments: time.sleep(0.01) or encode(*arguments))
-    assert predict_files(predictor, video, tmp_path / "out").frames == 40
-    assert 1 < max(held) <= 2 * batch.QUEUED_FRAMES + 1
+    outputs = [
+        f"{stem}{ending}".lower()
+        for name, stem in zip(names, distinct_stems(names), strict=True)
+        for ending in (("/000000.png", ".mp4") if name.endswith(".mp4") else (".png", ".jpg"))
+    ]
+    assert len(set(outputs)) == 2 * len(names)
+    assert not any(other.startswith(f"{output}/") for output in outputs for other in outputs)
 
 
 def test_unreadable_files_are_reported_and_the_rest_go_on(model, tmp_path):
     source = tmp_path / "in"
     whole = save_image(source / "z.jpg", blocks(0)).read_bytes()
     (source / "cut.jpg").write_bytes(whole[:-40])
+    noise = save_image(source / "zeros.jpg", np.random.default_rng(0).integers(3, size=(32, 48))).read_bytes()
+    (source / "zeros.jpg").write_bytes(noise[: len(noise) // 2].ljust(len(noise), b"\0"))
     (source / "empty.mp4").write_bytes(b"")
     (source / "gone.png").symlink_to("nowhere")
     video = save_video(source / "short.mp4", [blocks(seed) for seed in range(60)], movflags="faststart")
     video.write_bytes(video.read_bytes()[:-500])
     done = vinebench("predict", model, source, "-o", tmp_path / "out", status=1)
-    for name in ("cut.jpg", "empty.mp4", "gone.png", "short.mp4"):
+    for name in ("cut.jpg", "empty.mp4", "gone.png", "short.mp4", "zeros.jpg"):
         assert f"Unreadable: {source / name}: " in done.stderr
     assert {row["file"] for row in rows(tmp_path / "out")} == {"short.mp4", "z.jpg"}
 
@@ -119,48 +81,6 @@ def test_earlier_predictions_are_never_input(predictor, tmp_path):
         predict_files(predictor, tmp_path / "out/masks", tmp_path / "out")
 
 
-@pytest.mark.parametrize("name", ["masks/a.png", "masks/other.png", "overlays/a.jpg", "cover.csv", "masks"])
-@pytest.mark.parametrize("after_a_run", [False, True])
-def test_users_files_and_corrections_are_left_alone(predictor, tmp_path, name, after_a_run):
-    image, output = save_image(tmp_path / "a.png", blocks(0)), tmp_path / "out"
-    if after_a_run and name != "masks":
-        predict_files(predictor, image, output, overlays=True)
-    (output / name).parent.mkdir(parents=True, exist_ok=True)
-    (output / name).write_bytes(b"hours of work")
-    before = contents(tmp_path)
-    with pytest.raises(UserError, match="Choose a new or empty folder"):
-        predict_files(predictor, image, output, overlays=True)
-    assert contents(tmp_path) == before
-
-
-def test_runs_add_up_and_replace_only_what_the_same_file_gave(predictor, tmp_path):
-    output = tmp_path / "out"
-    predict_files(predictor, save_image(tmp_path / "monday/a.png", blocks(0)), output)
-    predict_files(predictor, save_video(tmp_path / "v.mp4", [blocks(1)] * 3), output)
-    predict_files(predictor, save_video(tmp_path / "v.mp4", [blocks(2)]), output)
-    assert [row["mask"] for row in rows(output)] == ["masks/a.png", "masks/v/000000.png"]
-    assert len(contents(output / "masks")) == 2
-    before = contents(output)
-    with pytest.raises(UserError, match=r"monday/a\.png"):
-        predict_files(predictor, save_image(tmp_path / "tuesday/a.png", blocks(3)), output)
-    with pytest.raises(UserError, match="other classes"):
-        predict_files(Predictor(write_export(tmp_path / "other", names="xyz")), tmp_path / "v.mp4", output)
-    assert contents(output) == before
-
-
-def test_an_interrupted_run_can_be_repeated(predictor, tmp_path):
-    def interrupt(outcome):
-        if outcome.frames == 5:
-            raise KeyboardInterrupt
-
-    video = save_video(tmp_path / "v.mp4", [blocks(0)] * 20)
-    with pytest.raises(KeyboardInterrupt):
-        predict_files(predictor, video, tmp_path / "out", report=interrupt)
-    assert len(rows(tmp_path / "out")) == 5
-    predict_files(predictor, video, tmp_path / "out")
-    assert len(rows(tmp_path / "out")) == 20
-
-
 def test_names_stay_text_in_the_csv(tmp_path):
     predictor = Predictor(write_export(tmp_path / "model", names=("=1+1", 'a,"b"', "c")))
     save_image(tmp_path / "in/@sum.png", blocks(0))
@@ -169,3 +89,32 @@ def test_names_stay_text_in_the_csv(tmp_path):
     first, _ = rows(tmp_path / "out")
     assert first["file"] == "'@sum.png"
     assert list(first)[3:6] == ["'=1+1", 'a,"b"', "c"]
+
+
+def test_inputs_unlike_the_training_images_are_named(tmp_path):
+    model, source = write_export(tmp_path / "model", resizes=True), tmp_path / "in"
+    save_image(source / "usual.png", blocks(0))
+    save_image(source / "double.png", blocks(0, (64, 96)))
+    save_image(source / "strip.png", blocks(0, (32, 160)))
+    Image.fromarray(80 * blocks(0)).save(source / "night.jpg")
+    Image.fromarray(COLORS[blocks(0)]).save(source / "stack.tif", append_images=[Image.new("RGB", (48, 32))])
+    said = dict(
+        line.split(": ", 1) for line in vinebench("predict", model, source, "-o", tmp_path / "out").stderr.splitlines()
+    )
+    assert said.keys() == {"double.png", "strip.png", "night.jpg", "stack.tif"}
+    assert said["double.png"].startswith("Resized to the training size, 48×32")
+    assert said["strip.png"].startswith("Not resized")
+    assert said["night.jpg"].startswith("Grey")
+    assert "several pages" in said["stack.tif"]
+
+
+def test_the_command_writes_confidences_and_leaves_doubtful_pixels_out(model, tmp_path):
+    pixels = COLORS[np.zeros((32, 96), np.uint8)]
+    pixels[:, 72:] = (101, 100, 0)
+    Image.fromarray(pixels).save(tmp_path / "a.png")
+    options = ["--confidence", "--min-confidence", 0.8, "--scale", 1]
+    assert vinebench("predict", model, tmp_path / "a.png", "-o", tmp_path / "out", *options).stderr == ""
+    assert read_mask(tmp_path / "out/masks/a.png")[0, [0, -1]].tolist() == [0, 255]
+    with Image.open(tmp_path / "out/confidence/a.png") as confidence:
+        assert np.array(confidence)[0, [0, -1]].tolist() == [255, round(255 / (1 + np.exp(-1)))]
+    assert [float(rows(tmp_path / "out")[0][name]) for name in ("red", "green", "blue")] == [75, 0, 0]

@@ -1,4 +1,4 @@
-"""Which trials a command is about. Only validation scores choose among them."""
+"""Finds the trials that a command works on. Only validation scores choose among them."""
 
 import math
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from vinebench_trainer.segmenter import Segmenter, load_segmenter
 def ranked_trials(
     results: Results, labelset: str | None, class_name: str | None, say: Callable[[str], None]
 ) -> list[Trial]:
-    """Finished trials, best first. Scores on different label sets are never ranked together."""
+    """Returns one label set's finished trials, best first. Those that miss a class come after all others."""
     results.manifest.require_files()
     labelsets = results.revision.labelsets
     chosen = choose("label set", labelset, labelsets) if labelset else labelsets[0]
@@ -33,10 +33,10 @@ def ranked_trials(
 
 
 def trial_by_id(reader: ResultsReader, trial_id: str) -> tuple[Results, Trial]:
-    """Trials that later runs replaced count too."""
+    """Returns a finished trial with its results. It may be a fold, on fewer labels, or replaced by a later run."""
     revisions = [reader.read(), *reader.read_earlier()]
     revisions[0].manifest.require_files()
-    found = {trial.id: (results, trial) for results in reversed(revisions) for trial in results.trials}
+    found = {trial.id: (results, trial) for results in reversed(revisions) for trial in results.every_trial}
     if (match := found.get(trial_id.strip().lower())) is None:
         raise UserError(f"The study has no trial '{trial_id}'. `vinebench results NAME --earlier` lists their ids.")
     if (status := match[1].status) != "done":
@@ -45,7 +45,7 @@ def trial_by_id(reader: ResultsReader, trial_id: str) -> tuple[Results, Trial]:
 
 
 def rebuild(store: Store, results: Results, trial: Trial, device: Device) -> Segmenter:
-    """A user's own network is sought in the working folder too."""
+    """Returns a trial's trained network. A user's own network is also sought in the working folder."""
     assert trial.train is not None
     own_networks.make_importable([trial.train.model], [Path.cwd()])
     try:

@@ -1,37 +1,66 @@
-"""Segments files into a folder. One thread decodes and another writes while the model runs."""
+"""Segments files into a folder. Several threads each decode, segment and encode a frame, and the calling one writes."""
 
-import csv
 import io
 import os
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from PIL import Image
 
 from vinebench.errors import UserError
-from vinebench.inference.inputs import MASKS, OVERLAYS, InputFile, find_sources
+from vinebench.inference.inputs import CONFIDENCE, MASKS, OVERLAYS, InputFile, find_sources
+from vinebench.inference.overlay_video import OverlayVideo
+from vinebench.inference.prediction_folder import Content, PredictionFolder, content_of
 from vinebench.inference.predictor import Predictor
-from vinebench.media.frames import Frame, is_video, read_frames
+from vinebench.media.frames import Frame, errors_naming, is_video, read_frames
 from vinebench.media.mask_files import encode_mask
-from vinebench.output_folder import OutputFolder
-from vinebench.text import Cell, csv_cell
+from vinebench.text import Cell
+from vinebench.values import sha256
 
-COVER_FILE = "cover.csv"
-QUEUED_FRAMES = 2
-"""On each side of the model. This is what keeps memory flat."""
+WORKERS = 1 + min(os.cpu_count() or 1, 4)
+"""No more frames than one above this are held at once, which keeps memory flat."""
+REMARKED_SHARE = 0.1
+"""A video gets a remark if it holds for this share of its frames. A few black frames do not make it grey."""
+
+T = TypeVar("T")
 
 
 @dataclass
 class PredictionSummary:
     frames: int = 0
     failures: list[str] = field(default_factory=list)
-    """One message for each file that could not be read."""
+    """One message for each file that could not be read, or not to its end."""
     skipped: list[Path] = field(default_factory=list)
     """Files whose names are not those of images or videos."""
+    remarks: dict[str, list[str]] = field(default_factory=dict)
+    """How inputs differed from the training images, such as in size or colour. Each sentence has its files' names."""
+
+
+class _Segmented(NamedTuple):
+    """The outputs of one frame, ready to be written."""
+
+    source: InputFile
+    content: Content
+    seconds: float | None
+    files: dict[str, bytes]
+    row: list[Cell]
+    """For `cover.csv`. Its last cell is the mask's name."""
+    overlay: np.ndarray | None
+    remarks: list[str]
+
+
+class _Ended(NamedTuple):
+    """Follows the last frame of a video, or stands for an input that could not be read."""
+
+    source: InputFile
+    failure: str | None = None
 
 
 def predict_files(
@@ -40,99 +69,141 @@ def predict_files(
     output: str | os.PathLike[str],
     *,
     overlays: bool = False,
-    report: Callable[[PredictionSummary], None] = lambda outcome: None,
+    confidence: bool = False,
+    report: Callable[[PredictionSummary], None] = lambda summary: None,
 ) -> PredictionSummary:
-    """Writes masks and `cover.csv` for an image, a video or a folder tree. `report` is called as the work goes on."""
-    folder = OutputFolder(Path(output).expanduser(), "predict", (MASKS, OVERLAYS, COVER_FILE))
+    """Segments an image, a video or a folder tree of them, and writes `masks/` and `cover.csv` into `output`.
+
+    `overlays` adds `overlays/`, with a JPEG for each frame and an MP4 for each video. `confidence` adds `confidence/`,
+    with grey PNGs in which 255 is a probability of 1. `report` is called with the summary as the work goes on.
+    An unreadable file does not stop the others: see `failures` in the summary.
+    """
+    if confidence:
+        predictor.require_confidence()
+    parts = [MASKS, *[OVERLAYS] * overlays, *[CONFIDENCE] * confidence]
+    folder = PredictionFolder(Path(output).expanduser(), predictor.class_names, {OVERLAYS, *parts})
     sources, skipped = find_sources(Path(source).expanduser(), folder.root)
-    outcome = PredictionSummary(skipped=skipped)
-    with _cover_table(folder, predictor.class_names, _superseded(folder, sources)) as add_row:
-
-        def save(source: InputFile, frame: Frame, mask: np.ndarray) -> None:
-            stem = source.stem if frame.number is None else f"{source.stem}/{frame.number:06d}"
-            name, origin = f"{MASKS}/{stem}.png", _origin(source)
-            folder.write(name, encode_mask(mask, predictor.colors), origin)
-            if overlays:
-                picture = io.BytesIO()
-                predictor.overlay(frame.pixels, mask).save(picture, "JPEG", quality=90)
-                folder.write(f"{OVERLAYS}/{stem}.jpg", picture.getvalue(), origin)
-            shares = (round(share, 4) for share in predictor.cover(mask).values())
-            add_row([source.name, frame.number, frame.seconds and round(frame.seconds, 3), *shares, name])
-
-        with ThreadPoolExecutor(1) as writer:
-            saving: deque[Future[None]] = deque()
-            for each, frame in _read_ahead(sources):
-                if isinstance(frame, UserError):
-                    outcome.failures.append(str(frame))
-                else:
-                    saving.append(writer.submit(save, each, frame, predictor(frame.pixels)))
-                    outcome.frames += 1
-                if len(saving) > QUEUED_FRAMES:
-                    saving.popleft().result()
-                report(outcome)
-            for job in saving:
-                job.result()
-    return outcome
+    damaged = folder.claim(sources)
+    summary = PredictionSummary(failures=list(damaged.values()), skipped=skipped)
+    jobs = _jobs(predictor, [each for each in sources if each not in damaged], parts)
+    with folder.opened(), closing(_Writer(folder, parts, summary)) as writer, closing(_in_parallel(jobs)) as results:
+        for result in results:
+            writer.take(result)
+            report(summary)
+    report(summary)
+    return summary
 
 
-def _read_ahead(sources: Sequence[InputFile]) -> Iterator[tuple[InputFile, Frame | UserError]]:
-    def read() -> Iterator[tuple[InputFile, Frame | UserError]]:
-        for source in sources:
-            try:
-                yield from ((source, frame) for frame in read_frames(source.path))
-            except UserError as error:
-                yield source, error
-
-    frames = read()
-    with ThreadPoolExecutor(1) as reader:
-        reading = deque(reader.submit(lambda: next(frames, None)) for _ in range(QUEUED_FRAMES))
-        while item := reading.popleft().result():
-            reading.append(reader.submit(lambda: next(frames, None)))
-            yield item
-
-
-def _origin(source: InputFile) -> str:
-    return os.path.abspath(source.path)  # noqa: PTH100  Resolving would tell apart no more, and is slow.
-
-
-def _superseded(folder: OutputFolder, sources: Sequence[InputFile]) -> list[str]:
-    """What earlier runs made from these same files. It refuses to take the place of what other files gave."""
-    images = {source.stem: source for source in sources if not is_video(source.path)}
-    videos = {source.stem: source for source in sources if is_video(source.path)}
-    origins = {_origin(source) for source in sources}
-    for name, origin in folder.origins.items():
-        path = PurePosixPath(name.partition("/")[2] or ".")
-        rival = path.name and (images.get(str(path.with_suffix(""))) or videos.get(str(path.parent)))
-        if rival and origin not in origins:
-            raise UserError(
-                f"{folder.root / name} was made from {origin}, and {rival.path} would overwrite it. "
-                "Choose another folder for the output, or give a folder that holds both as the input."
-            )
-    return [name for name, origin in folder.origins.items() if origin in origins]
-
-
-@contextmanager
-def _cover_table(
-    folder: OutputFolder, classes: Sequence[str], superseded: Sequence[str]
-) -> Iterator[Callable[[Sequence[Cell]], object]]:
-    """Keeps one row for each mask in the folder, those of earlier runs included."""
-    path = folder.root / COVER_FILE
-    heading = [csv_cell(name) for name in ("file", "frame", "seconds", *classes, "mask")]
-    kept = {csv_cell(name) for name in folder.origins.keys() - superseded if name.startswith(f"{MASKS}/")}
-    with folder.writing():
-        rows = []
-        if kept and path.exists():
-            with path.open(encoding="utf-8", errors="surrogateescape", newline="") as file:
-                earlier = csv.reader(file)
-                if next(earlier, heading) != heading:
-                    raise UserError(f"{folder.root} holds masks of other classes. Choose another folder.")
-                rows = [row for row in earlier if row[-1] in kept]
-        folder.remove(superseded)
-        folder.root.mkdir(parents=True, exist_ok=True)
+def _jobs(
+    predictor: Predictor, sources: Sequence[InputFile], parts: Sequence[str]
+) -> Iterator[Callable[[], _Segmented | _Ended]]:
+    """Yields the work for each frame. Videos are decoded here, because their frames come only in order."""
+    for source in sources:
+        if not is_video(source.path):
+            yield partial(_segment_image, predictor, parts, source)
+            continue
         try:
-            with path.open("w", buffering=1, encoding="utf-8", errors="surrogateescape", newline="") as file:
-                table = csv.writer(file, lineterminator="\n")
-                table.writerows([heading, *rows])
-                yield lambda row: table.writerow(map(csv_cell, row))
-        finally:
-            folder.adopt(COVER_FILE)
+            content = content_of(source.path)
+            for frame in read_frames(source.path, predictor.info.bit_depth):
+                yield partial(_segment, predictor, parts, source, content, frame, [])
+        except UserError as error:
+            yield partial(_Ended, source, str(error))
+        else:
+            yield partial(_Ended, source)
+
+
+def _in_parallel(jobs: Iterable[Callable[[], T]]) -> Generator[T, None, None]:
+    """Yields the jobs' results in order, and takes a new job only when there is room for it."""
+    pool = ThreadPoolExecutor(WORKERS)
+    running: deque[Future[T]] = deque()
+    try:
+        for job in jobs:
+            running.append(pool.submit(job))
+            if len(running) > WORKERS:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _segment_image(predictor: Predictor, parts: Sequence[str], source: InputFile) -> _Segmented | _Ended:
+    try:
+        with errors_naming(source.path):
+            data = source.path.read_bytes()
+            pixels, remarks = predictor.decode(data)
+    except UserError as error:
+        return _Ended(source, str(error))
+    return _segment(predictor, parts, source, Content(sha256(data), len(data)), Frame(pixels), remarks)
+
+
+def _segment(
+    predictor: Predictor, parts: Sequence[str], source: InputFile, content: Content, frame: Frame, remarks: list[str]
+) -> _Segmented:
+    stem = source.stem if frame.number is None else f"{source.stem}/{frame.number:06d}"
+    with errors_naming(source.path):
+        mask, *confidence = predictor.segment_pixels(frame.pixels, confidence=CONFIDENCE in parts)
+    files, overlay = {}, None
+    if confidence:
+        levels = Image.fromarray(np.rint(255 * confidence[0]).astype(np.uint8))
+        files[f"{CONFIDENCE}/{stem}.png"] = _encode(levels, "PNG", compress_level=1)
+    if OVERLAYS in parts:
+        picture = predictor.overlay(frame.pixels, mask)
+        files[f"{OVERLAYS}/{stem}.jpg"] = _encode(picture, "JPEG", quality=90)
+        overlay = None if frame.number is None else np.asarray(picture)
+    files[name := f"{MASKS}/{stem}.png"] = encode_mask(mask, predictor.colors)
+    shares = (round(share, 4) for share in predictor.cover(mask).values())
+    row: list[Cell] = [source.name, frame.number, frame.seconds and round(frame.seconds, 3), *shares, name]
+    return _Segmented(source, content, frame.seconds, files, row, overlay, remarks + predictor.remarks(frame.pixels))
+
+
+def _encode(image: Image.Image, form: str, **options: int) -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, form, **options)
+    return buffer.getvalue()
+
+
+class _Writer:
+    """Takes the results of one input after another, and puts them in the folder and the summary."""
+
+    def __init__(self, folder: PredictionFolder, parts: Sequence[str], summary: PredictionSummary) -> None:
+        self._folder = folder
+        self._parts = parts
+        self._summary = summary
+        self._latest: _Segmented | None = None
+        self._video: OverlayVideo | None = None
+        self._frames = 0
+        self._remarks: Counter[str] = Counter()
+
+    def take(self, result: _Segmented | _Ended) -> None:
+        if isinstance(result, _Ended):
+            self._end(*result)
+            return
+        for name, data in result.files.items():
+            self._folder.write(result.source, result.content, name, data, result.row if name == result.row[-1] else ())
+        if result.overlay is not None:
+            self._video = self._video or OverlayVideo(self._folder.draft())
+            self._video.add(result.overlay, result.seconds)
+        self._latest = result
+        self._frames += 1
+        self._summary.frames += 1
+        self._remarks.update(result.remarks)
+        if not is_video(result.source.path):
+            self._end(result.source, None)
+
+    def close(self) -> None:
+        if self._video:
+            self._video.close()
+
+    def _end(self, source: InputFile, failure: str | None) -> None:
+        if self._video and self._latest:
+            self._video.finish()
+            self._folder.place(source, self._latest.content, f"{OVERLAYS}/{source.stem}.mp4", self._video.path)
+        if failure:
+            self._summary.failures.append(failure)
+        else:
+            self._folder.remove_outdated(source, self._parts)
+        for remark, count in self._remarks.items():
+            if count >= REMARKED_SHARE * self._frames:
+                self._summary.remarks.setdefault(remark, []).append(source.name)
+        self._latest, self._video, self._frames, self._remarks = None, None, 0, Counter()

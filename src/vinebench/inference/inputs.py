@@ -12,28 +12,28 @@ from vinebench.media.images import IMAGE_SUFFIXES, find_files
 from vinebench.output_folder import journal_of
 from vinebench.text import fold
 
-MASKS, OVERLAYS = "masks", "overlays"
+MASKS, OVERLAYS, CONFIDENCE = OUTPUT_PARTS = "masks", "overlays", "confidence"
 
 
 class InputFile(NamedTuple):
     path: Path
     name: str
-    """Below the input folder."""
+    """Its path below the input folder."""
     stem: str
-    """Of its mask, or the folder of a video's masks."""
+    """The name of its outputs without their suffix. For a video, the folder of its frames' outputs."""
 
 
 def find_sources(given: Path, output: Path) -> tuple[list[InputFile], list[Path]]:
-    """The images and videos at or below a path, and the other files there. Earlier predictions are neither."""
+    """Returns the images and videos at or below a path, and the other files there. It skips earlier predictions."""
     if not given.exists():
         raise UserError(f"There is no file or folder at {given}. Give an image, a video, or a folder of them.")
-    if any(given.resolve().is_relative_to((output / part).resolve()) for part in (MASKS, OVERLAYS)):
+    if any(given.resolve().is_relative_to((output / part).resolve()) for part in OUTPUT_PARTS):
         raise UserError(f"{given} lies where the output goes. Choose another folder for the output.")
     if not given.is_dir():
         return [InputFile(given, given.name, given.stem.lstrip(".") or "image")], []
     files = find_files(given)
     folders = {folder for parent in {file.parent for file in files} for folder in (parent, *parent.parents)}
-    ours = {folder for folder in folders if folder.name in (MASKS, OVERLAYS) and _holds_predictions(folder.parent)}
+    ours = {folder for folder in folders if folder.name in OUTPUT_PARTS and _holds_predictions(folder.parent)}
     files = [file for file in files if ours.isdisjoint(file.parents)]
     media = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES or is_video(file)]
     if not media:
@@ -44,17 +44,17 @@ def find_sources(given: Path, output: Path) -> tuple[list[InputFile], list[Path]
 
 
 def distinct_stems(names: Sequence[str]) -> list[str]:
-    """Each path without its suffix. Where two would meet, or one meets a folder, they keep it, or gain a number."""
+    """Returns each path without its suffix. Where outputs would collide, the suffix stays or a number is added."""
     paths = [PurePosixPath(name) for name in names]
     taken = {_folded(folder) for path in paths for folder in path.parents}
     claims = Counter(_folded(path.with_suffix("")) for path in paths)
 
     def stem(path: PurePosixPath) -> str:
         short = [path.with_suffix("")] if claims[_folded(path.with_suffix(""))] == 1 else []
-        ending = "" if is_video(Path(path)) else ".png"
+        endings = ("", ".mp4") if is_video(Path(path)) else (".png", ".jpg")
         for choice in itertools.chain(short, [path], (f"{path}~{number}" for number in itertools.count(2))):
-            if (key := _folded(f"{choice}{ending}")) not in taken:
-                taken.add(key)
+            if taken.isdisjoint(keys := [_folded(f"{choice}{ending}") for ending in endings]):
+                taken.update(keys)
                 break
         return str(choice)
 
@@ -62,7 +62,7 @@ def distinct_stems(names: Sequence[str]) -> list[str]:
 
 
 def _folded(path: PurePosixPath | str) -> str:
-    """Memory cards, Windows and macOS tell no names apart that are equal in this form."""
+    """Returns the form in which memory cards, Windows and macOS compare names."""
     return fold(str(path))
 
 

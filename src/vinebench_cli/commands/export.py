@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from vinebench.text import one_line
 from vinebench_cli.options import DEFAULT_STORE, LabelsetOption, StoreOption, StudyName
 from vinebench_cli.terminal import say
 
@@ -19,23 +20,19 @@ def export(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Write the best model on validation as a folder that is ready to deploy."""
-    from vinebench.store import open_store
-    from vinebench.store.ledger import Ledger
-    from vinebench.text import one_line
-    from vinebench_trainer.export import folder
-    from vinebench_trainer.export.card import runtime_table
+    from vinebench.api.exports import export_model
 
-    build = folder.export(
-        Ledger(open_store(store)),
+    model = export_model(
         name,
-        output.expanduser(),
-        trial_id=trial,
+        output,
+        store=store,
+        trial=trial,
         labelset=labelset,
         class_name=class_name,
         max_latency_ms=max_latency_ms,
-        say=say,
+        progress=say,
     )
-    print(runtime_table(build).text())
-    done = f"Exported trial {build.trial.id} ({build.trial.slot}) to {output}. Its README.md says how to install it."
-    for line in (*build.results.caveats, done):
+    print(model.runtime_table)
+    done = f"Exported trial {model.trial} ({model.description}) to {output}. Its README.md says how to install it."
+    for line in filter(None, (*model.caveats, done, model.not_ready)):
         print(one_line(line))

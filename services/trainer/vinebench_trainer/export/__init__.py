@@ -1,3 +1,3 @@
-"""From a trial in the store to a folder that runs on the robot."""
+"""Turns a trial in the store into a folder that runs on the robot."""
 
-import vinebench  # noqa: F401  It turns off the telemetry of the runtimes, which the modules here import first.
+import vinebench.privacy  # noqa: F401  Any import of vinebench turns off the telemetry of the runtimes imported here.

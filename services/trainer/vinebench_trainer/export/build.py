@@ -3,40 +3,41 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from vinebench.data.dataset import Sample
 from vinebench.errors import UserError
-from vinebench.inference.package import Measurement, ModelInfo
-from vinebench.inference.runtimes import ONNX_FILE, RUNTIMES, Infer, usable_runtimes
-from vinebench.media.images import decode_image
-from vinebench.media.mask_files import decode_mask
-from vinebench.media.tiling import Geometry
-from vinebench.scoring import metrics
+from vinebench.inference.package import Measurement, ModelInfo, Origin
+from vinebench.inference.runtimes import ONNX_FILE, RUNTIMES, Infer, LoadOptions, usable_runtimes
+from vinebench.media.images import find_files
+from vinebench.media.tiling import typical_size
+from vinebench.output_folder import file_checksum
+from vinebench.scoring.lineage import seen_images
+from vinebench.scoring.metrics import Scores
 from vinebench.scoring.results import Results, Trial
 from vinebench.store import Store
 from vinebench.store.records import Hardware, Timing
-from vinebench.study.steps import DataSource, Partition
+from vinebench.text import counted
 from vinebench_trainer.device import Device
+from vinebench_trainer.export.accuracy import AtThreshold, PyTorchMasks, Scorer, fault
+from vinebench_trainer.export.formats import DERIVED_FILES, NotConvertible
 from vinebench_trainer.export.graph import write_onnx
-from vinebench_trainer.export.quantise import RECIPES, NotQuantisable, write_int8
 from vinebench_trainer.latency.sample_tiles import sample_tiles
 from vinebench_trainer.latency.stopwatch import Stopwatch, TimingRequest
-from vinebench_trainer.segmenter import Labeller
 from vinebench_trainer.selection import rebuild
 
-MAX_MIOU_LOSS = 0.5
-MAX_CLASS_LOSS = 2.0
+WEIGHTS_FILE = "weights.safetensors"
 MIN_AGREEMENT = 99.5
 """Percent of pixels. Float32 runtimes differ only where two classes tie."""
-INT8_AGREEMENT = 99.0
+DERIVED_AGREEMENT = 99.0
 """On a few images, errors in IoU often cancel by luck. The share of pixels that change is a steadier sign."""
 CHECKED_TILES = 8
 CALIBRATION_TILES = 32
 REFERENCE = "onnx"
+"""The runtime that the others are compared with."""
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,10 @@ class Build:
     results: Results
     trial: Trial
     info: ModelInfo
-    hardware: Hardware
-    partition: Partition
-    agreement: float
-    """The percentage of pixels of real images on which the ONNX model and PyTorch agree."""
-    int8: str
-    """How the INT8 model was made, or why there is none."""
+    hardware: list[Hardware]
+    """The CPU, and then the GPU if there is one."""
+    checks: dict[str, str]
+    """For each model file, how it compares with PyTorch, or why it was not written."""
 
     @property
     def default(self) -> str:
@@ -64,127 +63,157 @@ class Build:
 
 
 class Builder:
-    def __init__(self, store: Store, results: Results, trial: Trial, hardware: Hardware, folder: Path) -> None:
+    """Builds the model files of one trial in a scratch folder."""
+
+    def __init__(self, store: Store, results: Results, trial: Trial, hardware: list[Hardware], folder: Path) -> None:
         assert trial.train is not None
         self._store = store
         self._results = results
         self._trial = trial
+        self._trained = trial.train
         self._hardware = hardware
+        self._threads = hardware[0].threads
         self._folder = folder
         self._geometry = trial.train.geometry
-        self._partition = partition_of(results, trial)
-        self._expected: list[tuple[np.ndarray, np.ndarray]] = []
+        self._partition = results.partition(trial)
+        self._scorer = Scorer(store, self._geometry, trial.slot.labelset, len(results.dataset.classes))
+        self._scores: dict[str, Scores] = {}
+        self._checks: dict[str, str] = {}
 
     def build(self, say: Callable[[str], None]) -> Build:
+        """Writes and checks each model file, then scores and times each runtime that suits the machine."""
         say("Writing the ONNX model, and checking it against PyTorch.")
-        agreement = self._write_onnx()
-        say(f"Scoring each runtime on {len(self._partition.val)} validation images.")
-        names = [*usable_runtimes("cpu"), *usable_runtimes("cuda")]
-        scores: dict[str, metrics.Scores] = {}
-        int8 = "There is none, because it needs an x86 processor."
-        for name in names:
+        expected = self._write_onnx()
+        usable = [*usable_runtimes("cpu"), *usable_runtimes("cuda")]
+        for file, derived in DERIVED_FILES.items():
+            if derived.can_write():
+                self._write_derived(file, expected, usable, say)
+        say(f"Scoring each runtime on {counted(len(self._partition.val), 'validation image')}, and timing it.")
+        runtimes = {}
+        for name in (name for name in usable if (self._folder / RUNTIMES[name].file).exists()):
             try:
-                if name == "int8":
-                    int8, scores[name] = self._write_int8(scores[REFERENCE], say)
-                else:
-                    scores[name] = self.score(name, self._partition.val)
-            except (NotQuantisable, RuntimeError) as error:  # OpenVINO lacks some of ONNX's operators.
-                cause = " ".join(str(error).split())[-300:]
-                int8 = f"There is none. {cause}" if name == "int8" else int8
-                say(f"Leaving out {RUNTIMES[name].title}. {cause}")
-        say("Timing each runtime.")
-        info = ModelInfo(
-            study=self._results.study.name,
-            trial=self._trial.id,
-            model=self._trial.slot.model,
-            classes=self._results.dataset.classes,
-            geometry=self._geometry,
-            runtimes={name: self._measure(name, scores) for name in scores},
-        )
-        return Build(self._folder, self._results, self._trial, info, self._hardware, self._partition, agreement, int8)
+                runtimes[name] = self._measure(name)
+            except UserError:
+                raise
+            except Exception as error:  # A runtime may lack an operator, and its errors have no narrower base.
+                if name == REFERENCE:
+                    raise UserError(f"The ONNX model could not be timed. {_gist(error)} Try again.") from error
+                say(f"Leaving out {RUNTIMES[name].title}. {_gist(error)}")
+        return Build(self._folder, self._results, self._trial, self._info(runtimes), self._hardware, self._checks)
 
-    def score(self, runtime: str, samples: list[Sample]) -> metrics.Scores:
-        """Of the masks that `predict` would write."""
-        infer = self._load(runtime)
-        matrices = []
-        for sample in samples:
-            [mask] = self._geometry.predict(decode_image(self._store.fetch(sample.image)), infer)
-            truth = decode_mask(self._store.fetch(sample.masks[self._trial.slot.labelset].file))
-            matrices.append(metrics.confusion(truth, mask, len(self._results.dataset.classes)))
-        return metrics.score(np.stack(matrices))
+    def test_scores(self, runtime: str) -> Scores:
+        return self._scorer.score(self._load(runtime), self._partition.test)
 
-    def _load(self, runtime: str) -> Infer:
-        return RUNTIMES[runtime].load(self._folder, self._hardware.threads)
+    def at_thresholds(self, runtime: str) -> list[AtThreshold]:
+        """Returns precision and recall on the validation images, at several values of `--min-confidence`."""
+        return self._scorer.at_thresholds(self._load(runtime, logits=True), self._partition.val)
 
-    def _write_onnx(self) -> float:
+    def _load(self, runtime: str, *, logits: bool = False) -> Infer:
+        return RUNTIMES[runtime].load(self._folder, self._threads, logits=logits)
+
+    @cached_property
+    def _training_tiles(self) -> list[np.ndarray]:
+        return sample_tiles(self._store, self._partition.train, self._geometry, CALIBRATION_TILES)
+
+    def _write_onnx(self) -> PyTorchMasks:
         segmenter = rebuild(self._store, self._results, self._trial, Device(torch.device("cpu"), None))
         write_onnx(segmenter, self._folder / ONNX_FILE)
-        tiles = sample_tiles(self._store, self._partition.val, self._geometry, CHECKED_TILES)
-        with torch.no_grad():
-            self._expected = [(tile, Labeller(segmenter)(torch.from_numpy(tile)).numpy()) for tile in tiles]
-        if (agreement := self._agreement(REFERENCE)) < MIN_AGREEMENT:
+        expected = PyTorchMasks(
+            segmenter, sample_tiles(self._store, self._partition.val, self._geometry, CHECKED_TILES)
+        )
+        infer = self._load(REFERENCE)
+        if (agreement := expected.agreement(infer)) < MIN_AGREEMENT:
             raise UserError(
                 f"As ONNX, {self._trial.slot.model} agrees with PyTorch on only {agreement:.1f}% of the pixels, "
                 "so it was not exported. Name a trial of another model with --trial."
             )
-        return agreement
+        self._checks[ONNX_FILE] = f"It agrees with PyTorch on {agreement:.3f}% of the pixels."
+        self._scores[REFERENCE] = self._scorer.score(infer, self._partition.val)
+        return expected
 
-    def _agreement(self, runtime: str) -> float:
-        """With PyTorch, in percent of the pixels of some validation images."""
-        infer = self._load(runtime)
-        return 100 * float(np.mean([np.mean(infer(tile) == mask) for tile, mask in self._expected]))
+    def _write_derived(self, file: str, expected: PyTorchMasks, usable: list[str], say: Callable[[str], None]) -> None:
+        """Keeps the first version of a file that is accurate enough, or else the last."""
+        derived = DERIVED_FILES[file]
+        checker = next(
+            (name for name in usable if (RUNTIMES[name].file, RUNTIMES[name].start) == (file, derived.start)), None
+        )
+        say(f"Writing the {derived.title} model.")
+        try:
+            if expected.largest_value > derived.largest_value:
+                raise NotConvertible(f"The network computes values up to {expected.largest_value:.3g}, which overflow.")
+            for made in derived.write_versions(self._folder, self._training_tiles):
+                infer = derived.start(self._folder / file, LoadOptions(self._threads))
+                agreement = expected.agreement(infer)
+                self._checks[file] = f"{made}, it agrees with PyTorch on {agreement:.2f}% of the pixels."
+                self._scores.pop(checker or "", None)
+                if agreement >= DERIVED_AGREEMENT and not (checker and self._fault(checker)):
+                    return
+                say(f"{self._checks[file]} That, or its score on validation, is too low.")
+            if not checker:  # No score of this machine will warn of it.
+                self._checks[file] += " That is too few: prefer a float32 runtime."
+        except (UserError, OSError):
+            raise
+        except Exception as error:  # The errors of ONNX's tools have no narrower base.
+            for name in {name for runtime in RUNTIMES.values() if runtime.file == file for name in runtime.files}:
+                (self._folder / name).unlink(missing_ok=True)
+            self._checks[file] = f"There is none. {_gist(error)}"
+            say(f"Leaving out the {derived.title} model. {_gist(error)}")
 
-    def _write_int8(self, reference: metrics.Scores, say: Callable[[str], None]) -> tuple[str, metrics.Scores]:
-        """Keeps ever more of the network in float, until it is accurate enough."""
-        tiles = sample_tiles(self._store, self._partition.train, self._geometry, CALIBRATION_TILES)
-        for recipe in RECIPES:
-            say(f"Quantising to INT8, with {recipe.in_float} in float.")
-            write_int8(self._folder, tiles, recipe)
-            agreement = self._agreement("int8")
-            if agreement >= INT8_AGREEMENT or recipe is RECIPES[-1]:
-                scores = self.score("int8", self._partition.val)
-                if not fault(scores, reference, self._results.dataset.class_names):
-                    break
-        made = f"Calibrated on {len(tiles)} tiles of training images, with {recipe.in_float} in float"
-        return f"{made}, it agrees with PyTorch on {agreement:.2f}% of the pixels.", scores
+    def _fault(self, runtime: str) -> str | None:
+        """Scores a runtime on validation, unless that is done, and returns what keeps it from being the default."""
+        if runtime not in self._scores:
+            self._scores[runtime] = self._scorer.score(self._load(runtime), self._partition.val)
+        return fault(self._scores[runtime], self._scores[REFERENCE], self._results.dataset.class_names)
 
-    def _measure(self, runtime: str, scores: dict[str, metrics.Scores]) -> Measurement:
-        timing, tiles = self._time(runtime), tiles_per_image(self._partition, self._geometry)
+    def _measure(self, runtime: str) -> Measurement:
+        found = self._fault(runtime)
+        timing, tiles, scores = self._time(runtime), tiles_per_image(self._results, self._trial), self._scores[runtime]
         return Measurement(
             median_ms=timing.median_ms * tiles,
             p95_ms=timing.p95_ms * tiles,
             peak_memory_mb=timing.peak_memory_mb,
-            val_miou=scores[runtime].total["miou"],
-            val_iou=tuple(None if math.isnan(iou) else iou for iou in scores[runtime].per_class["miou"].tolist()),
-            fault=fault(scores[runtime], scores[REFERENCE], self._results.dataset.class_names),
+            val_miou=scores.total["miou"],
+            val_iou=tuple(None if math.isnan(iou) else iou for iou in scores.per_class["miou"].tolist()),
+            fault=found,
         )
 
     def _time(self, runtime: str) -> Timing:
-        order = TimingRequest(
-            hardware=self._hardware, folder=self._folder, image=self._folder / ".image.npy", seconds=2
-        )
-        np.save(order.image, sample_tiles(self._store, self._partition.train, self._geometry, 1)[0])
+        tile = self._folder / ".tile.npy"
+        np.save(tile, self._training_tiles[0])
         with Stopwatch(runtime) as stopwatch:
-            return stopwatch.time(order)
+            return stopwatch.time(TimingRequest(hardware=self._hardware[0], folder=self._folder, image=tile, seconds=1))
+
+    def _info(self, runtimes: dict[str, Measurement]) -> ModelInfo:
+        dataset = self._results.dataset
+        checksums = {path.name: file_checksum(path) for path in find_files(self._folder)}
+        origin = Origin(
+            network=self._trained.model,
+            architecture_version=self._trained.architecture_version,
+            weights=WEIGHTS_FILE,
+            weights_sha256=self._trained.weights.sha256,
+            seen_images=seen_images(self._store, self._results, self._trial),
+        )
+        return ModelInfo(
+            study=self._results.study.name,
+            trial=self._trial.id,
+            model=self._trial.slot.model,
+            classes=dataset.classes,
+            geometry=self._geometry,
+            runtimes=runtimes,
+            checksums=checksums,
+            has_logits=True,
+            color=dataset.color,
+            bit_depth=dataset.bit_depth,
+            origin=origin,
+        )
 
 
-def fault(scores: metrics.Scores, reference: metrics.Scores, class_names: list[str]) -> str | None:
-    """What a runtime loses on validation, if that is too much for a default."""
-    if (loss := reference.total["miou"] - scores.total["miou"]) > MAX_MIOU_LOSS:
-        return f"loses {loss:.2f} mIoU on validation, and the limit is {MAX_MIOU_LOSS}"
-    losses = np.nan_to_num(reference.per_class["miou"] - scores.per_class["miou"])
-    if losses.max() > MAX_CLASS_LOSS:
-        worst = class_names[losses.argmax()]
-        return f"loses {losses.max():.2f} IoU on {worst} on validation, and the limit is {MAX_CLASS_LOSS}"
-    return None
+def tiles_per_image(results: Results, trial: Trial) -> int:
+    """Returns how often a trial's model runs for a typical training image."""
+    assert trial.train is not None
+    sizes = [(sample.height, sample.width) for sample in results.partition(trial).train]
+    return trial.train.geometry.tile_count(*typical_size(sizes))
 
 
-def partition_of(results: Results, trial: Trial) -> Partition:
-    source = DataSource(dataset=results.revision.dataset, labelset=trial.slot.labelset, protocol=results.study.protocol)
-    return source.partition(results.dataset)
-
-
-def tiles_per_image(partition: Partition, geometry: Geometry) -> int:
-    """For a typical training image."""
-    counts = sorted(geometry.tile_count(sample.height, sample.width) for sample in partition.train)
-    return counts[(len(counts) - 1) // 2]
+def _gist(error: Exception) -> str:
+    return " ".join(str(error).split())[-300:]

@@ -15,7 +15,7 @@ from vinebench.scoring.results import Results, ResultsReader, Trial
 from vinebench.store.ledger import Ledger
 from vinebench.store.records import Hardware
 from vinebench_trainer.export import wheel
-from vinebench_trainer.export.build import Build, Builder, partition_of, tiles_per_image
+from vinebench_trainer.export.build import WEIGHTS_FILE, Build, Builder, tiles_per_image
 from vinebench_trainer.export.card import model_card
 from vinebench_trainer.hardware import Machine
 from vinebench_trainer.selection import ranked_trials, trial_by_id
@@ -35,7 +35,10 @@ def export(
     max_latency_ms: float | None = None,
     say: Callable[[str], None] = lambda line: None,
 ) -> Build:
-    """Exports the best trial on validation whose default runtime, on this machine, is within the limit."""
+    """Exports the best trial on validation whose default runtime, on this machine, is within the limit.
+
+    A trial that misses a class is taken only if none that finds them all is fast enough.
+    """
     if max_latency_ms is not None and not max_latency_ms > 0:
         raise UserError("--max-latency-ms must be above 0.")
     reader = ResultsReader(ledger, study)
@@ -51,14 +54,15 @@ def export(
     with tempfile.TemporaryDirectory(prefix="vinebench-export-") as scratch:
         builder, build = _first_within(ledger, results, trials, max_latency_ms or math.inf, Path(scratch), say)
         # Only now, when every choice is made, are the test images read.
-        card = model_card(build, builder.score(build.default, build.partition.test))
-        OutputFolder(output, "export").replace_all(_files(build, card))
+        card = model_card(build, builder.test_scores(build.default), builder.at_thresholds(build.default))
+        OutputFolder(output, "export").replace_all(_files(ledger, build, card))
     return build
 
 
 def _first_within(
     ledger: Ledger, results: Results, trials: list[Trial], limit: float, scratch: Path, say: Callable[[str], None]
 ) -> tuple[Builder, Build]:
+    """Builds the trials in turn, and returns the first that needs at most `limit` milliseconds per image."""
     machine = Machine.here().hardware()
     at_best = {trial.slot.model: _studied_ms(results, trial, machine) for trial in trials}
     too_slow = {model: time for model, time in at_best.items() if time > limit * TIMING_NOISE}
@@ -69,7 +73,7 @@ def _first_within(
             continue
         say(f"Exporting trial {trial.id}: {trial.slot}.")
         (folder := scratch / trial.id).mkdir()
-        builder = Builder(ledger.store, results, trial, machine[0], folder)
+        builder = Builder(ledger.store, results, trial, machine, folder)
         build = builder.build(say)
         if build.latency_ms <= limit:
             return builder, build
@@ -87,7 +91,7 @@ def _first_within(
 
 
 def _distinct(trials: list[Trial]) -> Iterator[Trial]:
-    """Two methods can share their training."""
+    """Yields one trial for each set of weights, which two methods can share."""
     seen = set()
     for trial in trials:
         if trial.steps.train not in seen:
@@ -96,23 +100,25 @@ def _distinct(trials: list[Trial]) -> Iterator[Trial]:
 
 
 def _studied_ms(results: Results, trial: Trial, machine: list[Hardware]) -> float:
-    """The model's best time per image in the study, or 0 if the study did not time it on this hardware."""
+    """Returns the model's best time per image in the study, or 0 if the study did not time it on this hardware."""
     assert trial.train is not None
     geometry, exported = trial.train.geometry, {runtime.title for runtime in RUNTIMES.values()}
     times = [
         timing.median_ms
-        for record in results.timings
-        if record.hardware in machine
-        and (record.model, record.height, record.width) == (trial.slot.model, geometry.height, geometry.width)
+        for record in results.timings_of(trial.slot.model)
+        if record.hardware in machine and (record.height, record.width) == (geometry.height, geometry.width)
         for timing in record.timings
         if timing.runtime in exported
     ]
-    return min(times) * tiles_per_image(partition_of(results, trial), geometry) if times else 0
+    return min(times) * tiles_per_image(results, trial) if times else 0
 
 
-def _files(build: Build, card: str) -> Iterator[tuple[str, bytes]]:
+def _files(ledger: Ledger, build: Build, card: str) -> Iterator[tuple[str, bytes]]:
+    assert build.trial.train is not None
     yield from ((file.name, file.read_bytes()) for file in find_files(build.folder))
+    yield WEIGHTS_FILE, ledger.store.fetch(build.trial.train.weights)
     yield wheel.file_name(), wheel.build()
-    yield "requirements.txt", wheel.requirements().encode()
+    yield "requirements.txt", wheel.requirements("onnxruntime").encode()
+    yield "requirements-gpu.txt", wheel.requirements("onnxruntime-gpu").encode()
     yield "README.md", card.encode()
     yield INFO_FILE, build.info.model_dump_json(indent=2).encode()  # Last: a folder without it is no export.

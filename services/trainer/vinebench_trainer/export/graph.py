@@ -5,27 +5,32 @@ import warnings
 from pathlib import Path
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from vinebench.errors import UserError
 from vinebench_trainer.export.rewrites import Rewrites
-from vinebench_trainer.segmenter import Labeller, Segmenter
+from vinebench_trainer.segmenter import Segmenter
 
 OPSET = 20
 
 
 class NotExportable(UserError):
-    """The network does something that ONNX cannot say."""
+    """The network does something that ONNX has no operator for."""
 
 
-class _ForExport(Labeller):
-    def forward(self, images: Tensor) -> Tensor:
+class _ForExport(nn.Module):
+    def __init__(self, segmenter: Segmenter) -> None:
+        super().__init__()
+        self.segmenter = segmenter
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         with Rewrites():
-            return super().forward(images)
+            logits = self.segmenter(images)
+        return logits.argmax(1).byte(), logits
 
 
 def write_onnx(segmenter: Segmenter, file: Path) -> None:
-    """At the size of one tile. `segmenter` must be on the CPU."""
+    """Writes the model for one tile, with the outputs `mask` and `logits`. `segmenter` must be on the CPU."""
     geometry = segmenter.geometry
     example = torch.zeros(1, geometry.height, geometry.width, 3, dtype=torch.uint8)
     for library in ("torch.onnx", "onnxscript", "onnx_ir"):
@@ -36,7 +41,7 @@ def write_onnx(segmenter: Segmenter, file: Path) -> None:
                 _ForExport(segmenter).eval(),
                 (example,),
                 input_names=["image"],
-                output_names=["mask"],
+                output_names=["mask", "logits"],
                 opset_version=OPSET,
                 verbose=False,
             )

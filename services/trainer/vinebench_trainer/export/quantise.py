@@ -23,33 +23,33 @@ class QuantisationSettings(NamedTuple):
     """The shares of the network's work, at its start and at its end, that are not quantised."""
 
 
-RECIPES = (
+SETTINGS = (
     QuantisationSettings("the first and last layers", 0, 0),
     QuantisationSettings("the first fifth of the network", 0.2, 0),
     QuantisationSettings("half of the network", 0.4, 0.1),
 )
 """Fastest first. Rounding does most harm in the early layers, because all the others build on them."""
 
-_SETTINGS = nncf.AdvancedQuantizationParameters(
-    # Without VNNI, sums overflow mainly in the first layer, which stays in float. The fix would cost the next a bit.
+_NNCF_PARAMETERS = nncf.AdvancedQuantizationParameters(
+    # On processors without VNNI, sums overflow mainly in the first layer, which stays in float anyway. NNCF's remedy
+    # would cut the weights of the second layer from 8 bits to 7.
     overflow_fix=nncf.OverflowFix.DISABLE,
     disable_bias_correction=True,  # It doubles the time, and gained nothing on validation.
 )
 
 
-class NotQuantisable(Exception):
-    """The float runtimes can still run the model."""
+def write_int8(folder: Path, tiles: Sequence[np.ndarray], settings: QuantisationSettings = SETTINGS[0]) -> None:
+    """Quantises the folder's ONNX model. `tiles` are inputs from which it learns the range of each activation.
 
-
-def write_int8(folder: Path, tiles: Sequence[np.ndarray], recipe: QuantisationSettings = RECIPES[0]) -> None:
-    """Quantises the folder's ONNX model. `tiles` are inputs from which it learns the range of each activation."""
+    Raises `RuntimeError` for a network that OpenVINO cannot read or NNCF cannot quantise.
+    """
     nncf.set_log_level(logging.ERROR)
     logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # NNCF makes it warn that CUDA is absent.
     model = openvino.Core().read_model(folder / ONNX_FILE)
     layers = model.get_ordered_ops()
     work = np.array([_multiplications(layer) for layer in layers], float)
     done, total = work.cumsum(), work.sum()
-    outer = (done - work <= recipe.first * total) | (done >= (1 - recipe.last) * total)
+    outer = (done - work <= settings.first * total) | (done >= (1 - settings.last) * total)
     in_float = [layer.get_friendly_name() for layer in itertools.compress(layers, outer)]
     # A transformer has a few huge activations, which this mode works around.
     is_transformer = work[[layer.get_type_name() == "MatMul" for layer in layers]].sum() > total / 2
@@ -62,10 +62,12 @@ def write_int8(folder: Path, tiles: Sequence[np.ndarray], recipe: QuantisationSe
                 preset=nncf.QuantizationPreset.MIXED,
                 model_type=nncf.ModelType.TRANSFORMER if is_transformer else None,
                 ignored_scope=nncf.IgnoredScope(names=in_float, validate=False),
-                advanced_parameters=_SETTINGS,
+                advanced_parameters=_NNCF_PARAMETERS,
             )
+    except (MemoryError, ImportError, OSError):  # These say nothing about the network.
+        raise
     except Exception as error:
-        raise NotQuantisable(f"NNCF cannot quantise this network: {error!r:.200}.") from error
+        raise RuntimeError(f"NNCF cannot quantise this network: {error!r:.200}.") from error
     openvino.save_model(quantised, folder / INT8_FILE, compress_to_fp16=False)
 
 

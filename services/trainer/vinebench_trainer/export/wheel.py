@@ -9,24 +9,28 @@ from importlib.util import find_spec
 from pathlib import Path
 
 PACKAGES = ("vinebench", "vinebench_cli")
-RUNTIMES = ("onnxruntime", "openvino")
-OTHER_DEPENDENCIES = ("av>=14.1", "numpy>=2", "pillow>=10", "pydantic>=2.12", "rich", "typer")
+DEPENDENCIES = ("av>=18", "numpy>=2", "openvino", "pillow>=10", "pydantic>=2.12", "rich", "typer")
+"""ONNX Runtime is left to the requirements files, because its CPU and GPU packages overwrite each other."""
 
 
 def file_name() -> str:
     return f"vinebench-{_version()}-py3-none-any.whl"
 
 
-def requirements() -> str:
-    """pip reads `--find-links` relative to the file, so this works from any working folder."""
-    pins = "".join(f"{name}=={version(name)}\n" for name in RUNTIMES)
+def requirements(onnx_package: str) -> str:
+    """Returns a requirements file that installs the wheel with `onnxruntime` or `onnxruntime-gpu`."""
+    import onnxruntime  # Its version is the same whichever of the two packages installed it.
+
     return (
+        # pip reads `--find-links` relative to the file, so this works from any working folder.
         f"# The wheel beside this file.\n--find-links .\nvinebench=={_version()}\n"
-        f"# The versions with which the model's scores and times were measured.\n{pins}"
+        "# The versions with which the model's scores and times were measured.\n"
+        f"{onnx_package}=={onnxruntime.__version__.partition('+')[0]}\nopenvino=={version('openvino')}\n"
     )
 
 
 def build() -> bytes:
+    """Returns the wheel file's content."""
     about = f"vinebench-{_version()}.dist-info"
     files = _sources() | {f"{about}/{name}": text.encode() for name, text in _metadata().items()}
     record = "".join(f"{name},sha256={_hash(data)},{len(data)}\n" for name, data in files.items())
@@ -60,7 +64,7 @@ def _metadata() -> dict[str, str]:
         f"Version: {_version()}",
         "Summary: Runs a model that vinebench exported",
         f"Requires-Python: {installed.metadata['Requires-Python']}",
-        *(f"Requires-Dist: {each}" for each in (*RUNTIMES, *OTHER_DEPENDENCIES)),
+        *(f"Requires-Dist: {each}" for each in DEPENDENCIES),
     ]
     return {
         "METADATA": "\n".join(fields) + "\n",
