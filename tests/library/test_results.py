@@ -85,9 +85,14 @@ def test_each_variant_has_the_timings_of_its_own_geometry():
 
 
 def test_random_weights_are_named_whether_asked_for_or_not():
-    results = results_of(study(["m1", "m2:resnet18", {"name": "m3:resnet18", "pretrained": False}], methods="plain"))
+    results = results_of(
+        study(["m1", "own.Net", "m2:resnet18", {"name": "m3:resnet18", "pretrained": False}], methods="plain")
+    )
     assert results.study_caveats == ["m3:resnet18 started from random weights."]
-    assert results.caveats[1:] == ["m1 started from random weights, having no pretrained backbone."]
+    assert results.caveats[1:] == [
+        "m1 started from random weights, having no pretrained backbone.",
+        "own.Net started from random weights, unless the network's own code loads others.",
+    ]
 
 
 def test_a_study_from_a_newer_version_opens_and_keeps_what_is_unknown():

@@ -36,11 +36,14 @@ def about_study(manifest: Manifest, revision: Revision, dataset: Dataset) -> Ite
 
 
 def about_backbones(revision: Revision) -> Iterator[str]:
-    """Yields a sentence that names the networks for which no pretrained weights exist, if the study asked for some."""
+    """Yields sentences that name the networks for which no pretrained weights exist, if the study asked for some."""
     study = revision.study
     fresh = [model for model in study.models if model.name not in revision.starts and study.is_pretrained(model)]
-    if bare := [model.name for model in fresh if not model.has_backbone]:
-        yield f"{_named(bare, revision)} started from random weights, having no pretrained backbone."
+    bare = [model for model in fresh if not model.has_backbone]
+    if built_in := [model.name for model in bare if "." not in model.network]:
+        yield f"{_named(built_in, revision)} started from random weights, having no pretrained backbone."
+    if own := [model.name for model in bare if "." in model.network]:
+        yield f"{_named(own, revision)} started from random weights, unless the network's own code loads others."
 
 
 def _named(models: list[str], revision: Revision) -> str:

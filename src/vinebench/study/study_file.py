@@ -14,8 +14,14 @@ from vinebench.scoring.metrics import METRICS, Metric
 from vinebench.store.settings import StoredModel, StoredStudy
 from vinebench.study.methods import METHODS
 from vinebench.study.recipe import Recipe
-from vinebench.study.variants import ModelChoice, RecipeSettings, combinations, expand, refuse_recipe_settings
-from vinebench.study.variants import canonical_model as canonical_model
+from vinebench.study.variants import (
+    ModelChoice,
+    RecipeSettings,
+    canonical_model,
+    combinations,
+    expand,
+    refuse_recipe_settings,
+)
 from vinebench.values import Value
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}
