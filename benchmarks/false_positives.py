@@ -43,6 +43,8 @@ POWER = {
     "78 separate photos, 3 seeds, 4 methods": replace(BASE, runs=PHOTOS, methods=4),
     "78 separate photos, 2 seeds": replace(BASE, runs=PHOTOS, seeds=2),
     "78 separate photos, 5 seeds": replace(BASE, runs=PHOTOS, seeds=5),
+    "78 separate photos, 3 seeds, 4 methods, 3 models": replace(BASE, runs=PHOTOS, methods=4, models=3),
+    "78 separate photos, 5 seeds, 4 methods, 3 models": replace(BASE, runs=PHOTOS, methods=4, models=3, seeds=5),
 }
 
 if __name__ == "__main__":
@@ -50,7 +52,7 @@ if __name__ == "__main__":
     print("False claims")
     for index, (name, null) in enumerate(NULLS.items()):
         print(f"{null.false_claims(studies, SEED + index):6.1%}  {name}", flush=True)
-    print("True gains of 3 and of 6 mIoU that are found, for one model")
+    print("True gains of 3 and of 6 mIoU that are found, for the leading model")
     for name, simulation in POWER.items():
         found = (replace(simulation, gain=gain).power(studies // 2, SEED - gain) for gain in (3, 6))
         print(*(f"{share:6.0%}" for share in found), f" {name}", flush=True)

@@ -1,3 +1,5 @@
+import unicodedata
+
 import numpy as np
 import pytest
 
@@ -25,7 +27,8 @@ def save(tmp_path):
     [
         CLEAN.encode("utf-8-sig"),
         CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
-        EUROPEAN.encode("cp1252"),
+        EUROPEAN,
+        unicodedata.normalize("NFD", CLEAN),
         "sep=;\n" + EUROPEAN,
         "Table 3,,\nExported,2024,\n,,\n" + CLEAN + ",,\nAverage,70.7,72.1\n",
         'model,plain,mixé\na,"71,5","72,25"\nb,"60,5","64,5"\nc,80,"79,5"\n',
@@ -68,9 +71,15 @@ def test_summaries_are_known_by_their_numbers(save):
 
 def test_a_czech_name_is_never_read_as_a_danish_one(save):
     path = save(CLEAN.replace("mixé", "řez").encode("cp1250"))
-    assert "--encoding" in vinebench("stats", path, status=2).stderr
+    for encoding in (None, "czech"):
+        with pytest.raises(UserError, match="--encoding"):
+            compare(path, encoding=encoding)
     assert "řez" in vinebench("stats", path, "--encoding", "windows-1250").stdout
-    assert "cannot be read as 'czech'" in vinebench("stats", path, "--encoding", "czech", status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["Taë Lörâ-Biçsänü", "Туно", "砂辞表コギ", "✅ 👩‍🔧", "41 µm"])
+def test_names_in_any_script_are_kept(save, name):
+    assert read_grid(save(CLEAN.replace("mixé", name)), None, True)[0].methods == ("plain", name)
 
 
 def test_incomplete_rows_and_empty_columns_are_named(save):

@@ -3,6 +3,7 @@
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
@@ -18,8 +19,8 @@ DecimalMark = Literal["point", "comma"]
 Place = tuple[int, int]
 """A cell's line, counted from 1, and its column."""
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1250", "cp1252"]
-"""Nothing in a file tells the last two apart. They agree on ±, é and ü, and not on the byte that is ř or ø."""
+_UNICODE = ["utf_8", "utf_16"]
+"""The encodings that a file itself reveals. Nothing in one says whether the byte F8 is a Czech ř or a Danish ø."""
 _NUMBER = r"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d{{1,2}})?"
 _PATTERNS: dict[DecimalMark, re.Pattern[str]] = {
     "point": re.compile(_NUMBER.format(mark=".", group=",")),
@@ -39,8 +40,17 @@ def read_rows(path: Path, encoding: str | None = None) -> dict[int, list[str]]:
         raise UserError(f"Cannot read {path}: {error.strerror}. Give a CSV file.") from error
     if len(data) > MAX_BYTES:
         raise UserError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB. Keep the scores alone.")
-    text = _text(path, data, encoding)
-    tables = [rows for delimiter in "\t;,|" if (rows := _split(text, delimiter)) is not None]
+    text = charset_normalizer.from_bytes(
+        data, threshold=math.inf, cp_isolation=[encoding] if encoding else _UNICODE
+    ).best()
+    if text is None:
+        raise UserError(
+            f"{path} is not {encoding or 'Unicode'} text. Save the sheet as CSV UTF-8, or name its encoding: Excel's "
+            "plain CSV needs --encoding cp1252 in Western Europe and the Americas, and cp1250 in Central Europe."
+        )
+    if "\0" in str(text):
+        raise UserError(f"{path} is not a text file. Save the sheet as CSV UTF-8.")
+    tables = [rows for delimiter in "\t;,|" if (rows := _split(str(text), delimiter)) is not None]
     if not tables:
         raise UserError(
             f"{path} is not a CSV file: a quotation mark is not closed, or its rows differ widely in length. "
@@ -84,18 +94,6 @@ def numbers(cells: Mapping[Place, str], decimal: DecimalMark | None) -> dict[Pla
     return values
 
 
-def _text(path: Path, data: bytes, encoding: str | None) -> str:
-    readings = charset_normalizer.from_bytes(data, threshold=1.0, cp_isolation=[encoding] if encoding else _ENCODINGS)
-    if len(readings) != 1 and encoding:
-        raise UserError(f"{path} cannot be read as '{encoding}'. Check that name, or save the sheet as CSV UTF-8.")
-    if len(readings) != 1 or "\0" in str(readings[0]):
-        raise UserError(
-            f"{path} is not a text file, or its encoding is unclear. Save the sheet as CSV UTF-8, or name the "
-            "encoding: --encoding cp1252 for Western Europe, cp1250 for Central Europe."
-        )
-    return str(readings[0])
-
-
 def _split(text: str, delimiter: str) -> dict[int, list[str]] | None:
     """Returns the rows as this delimiter parts them, or None if it makes no table."""
     lines = [line.rstrip(delimiter) for line in io.StringIO(text, newline=None).read().split("\n")]
@@ -114,7 +112,7 @@ def _split(text: str, delimiter: str) -> dict[int, list[str]] | None:
         )
     except pd.errors.ParserError:
         return None
-    rows = ([" ".join(cell.split()) for cell in row] for row in frame.to_numpy().tolist())
+    rows = ([" ".join(unicodedata.normalize("NFC", cell).split()) for cell in row] for row in frame.to_numpy().tolist())
     return {line: row for line, row in enumerate(rows) if any(row)}
 
 

@@ -19,7 +19,7 @@ def stats(
         Literal["point", "comma"] | None, typer.Option(help="The decimal mark, where the file leaves it open.")
     ] = None,
     encoding: Annotated[
-        str | None, typer.Option(help="The file's encoding, such as cp1250, where it is not UTF-8 and is unclear.")
+        str | None, typer.Option(help="The file's encoding, such as cp1252, if it is neither UTF-8 nor UTF-16.")
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
