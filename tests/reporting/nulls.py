@@ -32,6 +32,10 @@ class Simulation:
     """Of one frame's errors with the next one's."""
     seed_luck: float = 1.0
     """Of each training."""
+    baseline_luck: float = 1.0
+    """How many times that the baseline's luck is."""
+    first_model_luck: float = 1.0
+    """How many times that the first model's luck is."""
     teacher_luck: float = 1.0
     """Shared by all students of one method and seed."""
     frame_noise: float = 1.5
@@ -71,7 +75,10 @@ class Simulation:
         """Returns (models, methods, seeds, frames, classes) test recalls, and each trial's validation score."""
         trials = (self.models, self.methods, self.seeds)
         taught = (np.arange(self.methods) > 0)[:, None]
-        luck = random.normal(0, self.seed_luck, trials) + taught * random.normal(0, self.teacher_luck, trials[1:])
+        luck = random.normal(0, self.seed_luck, trials)
+        luck[:, 0] *= self.baseline_luck
+        luck[0] *= self.first_model_luck
+        luck += taught * random.normal(0, self.teacher_luck, trials[1:])
         level = LEVEL + taught * lift + (luck - 20 * (random.random(trials) < self.collapses)) / 100
         sharers = (1, 1, 1), (self.models, 1, 1), (1, self.methods, 1), trials
         noise = sum(random.normal(0, self.frame_noise / 100, (*s, sum(self.runs), len(SHARES) + 1)) for s in sharers)

@@ -73,6 +73,7 @@ def test_a_label_curve_is_never_extended(scores, target):
     [
         (Simulation(models=10, methods=4, frame_noise=0.3), 150),
         (Simulation(seed_luck=0.1, teacher_luck=3, frame_noise=0.3), 600),
+        (Simulation(methods=4, baseline_luck=3, runs=(1,) * 12), 400),
         (Simulation(seeds=1, seed_luck=0, teacher_luck=0, correlation=0.8), 600),
     ],
 )

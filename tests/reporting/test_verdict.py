@@ -179,7 +179,7 @@ def test_the_unlabelled_images_are_valued_between_measured_points_only():
     assert "With 4 labels, the unlabelled images are worth about 7 further labels" in text
     assert "With 8 labels, the unlabelled images are worth more than 8 further labels" in text
     figure, points, worth = sections.label_curves(analysis, "BLDO")
-    assert figure.chart["layer"] and points.columns[2:] == ["4 labels", "8 labels", "16 labels"]
+    assert figure.chart["layer"] and points.columns[2:] == ["4 labels", "8 labels", "All 16"]
     assert [row[-1] for row in worth.rows] == ["11", "more than 16"]
 
 

@@ -125,8 +125,9 @@ def _tests(analysis: Analysis) -> list[str]:
     ]
     if len(analysis.study.seeds) > 1:
         sentences.append(
-            "The variance of both means over seeds was added to it, with Satterthwaite's degrees of freedom, taken at "
-            "the upper 90% limit of that variance if they were fewer there."
+            "To it we added the variance of both means over seeds, each at least the pooled one where more than two "
+            "were compared. The degrees of freedom were Satterthwaite's, taken at the upper 90% limit of that "
+            "variance if they were fewer there."
         )
     else:
         sentences.append("With one seed, the intervals describe these trained networks only.")

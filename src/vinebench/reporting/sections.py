@@ -14,9 +14,9 @@ from vinebench.reporting import charts
 from vinebench.reporting.gain_sentences import why_no_gains
 from vinebench.reporting.glossary import of_labelset
 from vinebench.reporting.table import Table
+from vinebench.reporting.tables import means, speed
 from vinebench.reporting.tables import ranking as ranking_tables
 from vinebench.reporting.tables import scores as score_tables
-from vinebench.reporting.tables import speed
 from vinebench.reporting.tables.trials import trial_table
 from vinebench.reporting.verdict import labelset_verdict
 from vinebench.scoring.analysis import Analysis
@@ -26,6 +26,7 @@ from vinebench.scoring.results import Results
 from vinebench.stats.comparisons import Comparisons
 from vinebench.stats.differences import Difference
 from vinebench.stats.gains import paired_gains
+from vinebench.store.manifest import Slot
 from vinebench.study.methods import METHODS, PLAIN
 from vinebench.text import Cell, counted
 
@@ -83,6 +84,7 @@ def verdict(analysis: Analysis, labelset: str) -> Sentences:
 
 
 def leaders(analysis: Analysis, labelset: str, most: int) -> Table:
+    """Returns the table of the `most` trials that are best on validation."""
     table = trial_table(analysis.results, labelset, wide=False)
     cut = f"The first {most} of {len(table.rows):,} trials. " if len(table.rows) > most else ""
     note = f"{cut}{table.note}"
@@ -95,13 +97,14 @@ def leaders(analysis: Analysis, labelset: str, most: int) -> Table:
 
 
 def problems(results: Results) -> list[Part]:
-    failed = [trial for trial in results.trials if trial.status == "failed"]
+    """Returns the skipped methods and the failed trials, with their causes."""
+    failed = [trial for trial in (*results.trials, *results.label_trials) if trial.status == "failed"]
     return [
         Sentences([f"Skipped {method}: {reason}" for method, reason in results.revision.skipped.items()]),
         Table(
             "Failed trials",
             ["Model", "Method", "Labels", "Seed", "Cause"],
-            [[t.slot.model, t.slot.method, t.slot.labelset, t.slot.seed, t.cause] for t in failed],
+            [[t.slot.model, t.slot.method, _labels(t.slot), t.slot.seed, t.cause] for t in failed],
             "Running the study again tries these again, and keeps the rest.",
         ),
     ]
@@ -156,8 +159,12 @@ def label_curves(analysis: Analysis, labelset: str, metric: Metric | None = None
         note = "Lines join the measured points, and end where they do."
         note += " A band spans the lowest and the highest seed." * any(len(point.scores) > 1 for point in own)
         parts.append(Figure(f"Score against labels: {model}", charts.label_curve(points, f"Test {name}"), note))
-    parts += [ranking_tables.label_points_table(curves), ranking_tables.label_worth_table(curves, comparisons)]
-    return _titled(parts, name, analysis, labelset)
+    *figures, worth = _titled([*parts, ranking_tables.label_worth_table(curves, comparisons)], name, analysis, labelset)
+    return [*figures, means.subset_table(analysis.results, labelset, metric), worth]
+
+
+def _labels(slot: Slot) -> str:
+    return f"{slot.labels} of {slot.labelset}" if slot.labels else slot.labelset
 
 
 def _gains(analysis: Analysis, labelset: str, metric: Metric, comparisons: Comparisons) -> list[Part]:
@@ -193,6 +200,7 @@ def _titled(parts: Iterable[Part], detail: str, analysis: Analysis, labelset: st
 
 
 def trade_off(analysis: Analysis, labelset: str, platform: str) -> list[Part]:
+    """Returns the Pareto front of score against time, for one runtime on one machine."""
     points = speed.trade_offs(analysis, labelset, platform)
     metric = METRICS[analysis.study.select_by].title
     score = f"{'Selection' if analysis.study.selected_on_test else 'Validation'} {metric}"
@@ -222,6 +230,7 @@ def inference_times(results: Results) -> list[Part]:
 
 
 def dataset(data: Dataset) -> list[Part]:
+    """Returns the sizes of the splits, the classes' shares and the audit's findings."""
     labelled = {"Training": data.train, "Validation": data.val, "Test": data.test}
     splits = labelled | {"Buffer": data.buffer, "Unlabelled": data.unlabeled, "Withheld": data.withheld}
     pixels = {

@@ -96,7 +96,8 @@ def numbers(cells: Mapping[Place, str], decimal: DecimalMark | None) -> dict[Pla
 
 def _split(text: str, delimiter: str) -> dict[int, list[str]] | None:
     """Returns the rows as this delimiter parts them, or None if it makes no table."""
-    lines = [line.rstrip(delimiter) for line in io.StringIO(text, newline=None).read().split("\n")]
+    filled = text.rstrip(f"{delimiter}\r\n ")  # A sheet can end in a million empty rows.
+    lines = [line.rstrip(f"{delimiter}\n") for line in io.StringIO(filled, newline=None)] or [""]
     width = max(line.count(delimiter) for line in lines) + 1
     if len(lines) * width > MAX_BYTES or width > MAX_COLUMNS:
         return None

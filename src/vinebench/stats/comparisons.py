@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from vinebench.stats.blocks import ImageBlocks
-from vinebench.stats.differences import Difference, differences
+from vinebench.stats.differences import Difference, differences, distinct_pairs
 from vinebench.values import Value
 
-MIN_MODELS_FOR_A_MEAN = 3
+MIN_MODELS_FOR_A_MEAN = 4
 
 Key = tuple[str, str]
 """A model and a method."""
@@ -43,7 +43,7 @@ class Comparisons(Value):
     models: tuple[ModelDifference, ...]
     """Each other model with its best method, less the chosen model with its own. Best first on validation."""
     gains: tuple[ModelDifference, ...]
-    """Each model and method, less the same model's baseline. Best first on validation."""
+    """Each model and method, less the same model's baseline. By model, and best first on validation."""
     mean_gains: tuple[MeanGain, ...]
 
 
@@ -80,31 +80,40 @@ def compare(
 ) -> Comparisons:
     """Answers each question at the level `alpha`."""
     questions = Questions.among(list(sides), baseline)
-
-    def between(keys: list[Key], others: list[Key], share: float, count: int = 0) -> list[ModelDifference]:
-        if not keys:
-            return []
-        first, second = (np.array([sides[key] for key in each]) for each in (keys, others))
-        found = differences(first, second, blocks, alpha, count, share)
-        return [ModelDifference(model=key[0], method=key[1], **dict(d)) for key, d in zip(keys, found, strict=True)]
-
-    # The model that ranks first gets half of the level, so that adding models does not drown the answer for it.
-    leading = [key for key in questions.gains if key[0] == questions.gains[0][0]]
-    groups = [keys for keys in (leading, [key for key in questions.gains if key not in leading]) if keys]
-    gains = [gain for keys in groups for gain in between(keys, [(m, baseline) for m, _ in keys], 1 / len(groups))]
-
     best = list(questions.best_methods.items())
     # Luck that helps a trial to be chosen also raises its test score, so a claim that goes beyond these networks has to
     # allow for every pair that could have been compared. So does a choice that was made on the test images.
     several_seeds = any((~np.isnan(sides[key][:, 0])).sum() > 1 for key in best)
-    pairs = math.comb(len(best), 2) if several_seeds or chosen_on_test else 0
+    pairs = math.comb(len(best), 2) if several_seeds or chosen_on_test else len(best) - 1
     return Comparisons(
         alpha=alpha,
         blocks=blocks.count,
-        models=tuple(between(best[1:], best[:1] * (len(best) - 1), 1, pairs)),
-        gains=tuple(gains),
-        mean_gains=tuple(_mean_gains(sides, questions.mean_gains, baseline, blocks, alpha)),
+        models=_against(sides, best[1:], best[0], blocks, alpha, pairs) if len(best) > 1 else (),
+        gains=_gains(sides, questions.gains, baseline, blocks, alpha),
+        mean_gains=_mean_gains(sides, questions.mean_gains, baseline, blocks, alpha),
     )
+
+
+def _against(
+    sides: Sides, keys: list[Key], reference: Key, blocks: ImageBlocks, alpha: float, correction: float
+) -> list[ModelDifference]:
+    first = np.array([sides[key] for key in keys])
+    found = differences(first, np.broadcast_to(sides[reference], first.shape), blocks, alpha, correction)
+    return [ModelDifference(model=key[0], method=key[1], **dict(each)) for key, each in zip(keys, found, strict=True)]
+
+
+def _gains(sides: Sides, keys: list[Key], baseline: str, blocks: ImageBlocks, alpha: float) -> list[ModelDifference]:
+    """The model that ranks first gets half of the level, so that adding models does not drown the answer for it."""
+    by_model: dict[str, list[Key]] = {}
+    for key in keys:
+        by_model.setdefault(key[0], []).append(key)
+    counts = [distinct_pairs((sides[k] for k in own), [sides[m, baseline]] * len(own)) for m, own in by_model.items()]
+    corrections = [2 * counts[0], *[2 * sum(counts[1:])] * len(counts[1:])] if len(counts) > 1 else counts
+    return [
+        gain
+        for (model, own), correction in zip(by_model.items(), corrections, strict=True)
+        for gain in _against(sides, own, (model, baseline), blocks, alpha, correction)
+    ]
 
 
 def _mean_gains(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from vinebench.reporting.table import Gain, Mean, Precise, Table, shown
+from vinebench.reporting.table import Gain, Precise, Table, shown
 from vinebench.scoring.label_curves import LabelCurves
 from vinebench.stats.comparisons import Comparisons, ModelDifference
 from vinebench.stats.differences import Difference
@@ -55,20 +55,6 @@ def models_table(comparisons: Comparisons, chosen: str) -> Table:
         [[each.model, each.method, *_cells(each)] for each in comparisons.models],
         f"The test score of each model with its best method, less that of {chosen}. "
         + _how(comparisons, comparisons.models),
-    )
-
-
-def label_points_table(curves: LabelCurves) -> Table:
-    """Returns the points of the label curves, with a column for each number of labels."""
-    counts = sorted({point.labels for point in curves.points})
-    rows: dict[tuple[str, str], dict[int, Mean]] = {}
-    for point in curves.points:
-        rows.setdefault((point.model, point.method), {})[point.labels] = Mean.of(point.scores)
-    return Table(
-        "Test score by number of labels",
-        ["Model", "Method", *(counted(count, "label") for count in counts)],
-        [[*key, *map(means.get, counts)] for key, means in rows.items()],
-        "With several seeds, their mean and standard deviation. Each seed draws its own subsets.",
     )
 
 
