@@ -124,6 +124,16 @@ def test_a_copy_with_a_lost_record_is_whole_or_refused(ledger, student, new_ledg
         assert target.find_manifest("tiny") is None
 
 
+def test_a_copy_says_how_to_rebuild_an_earlier_trial(study, ledger, student, new_ledger):
+    drive_without_ray(study.overridden(methods="plain"), ledger)
+    truncate(ledger.store, student.train.weights.key)
+    with pytest.raises(UserError, match="that trial's settings"):
+        copy_study("tiny", ledger, new_ledger())
+    drive_without_ray(study, ledger)
+    copy_study("tiny", ledger, target := new_ledger())
+    assert len(done(target)) == 2
+
+
 def test_a_score_is_taken_again_with_the_weights_that_replace_lost_ones(study, ledger, plain):
     for key in (record_key(plain.train), *keys(ledger.store, "snapshots")):
         delete(ledger.store, key)

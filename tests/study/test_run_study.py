@@ -75,7 +75,7 @@ def test_the_command_gives_each_not_ready_trial_its_advice():
 
 def test_the_help_lists_every_preset():
     listed = re.search(r"or a preset:(.*?)\.", invoke("--help").stdout, re.DOTALL)[1]
-    assert set(re.findall(r"\w+", listed)) - {"or"} >= set(PRESETS)
+    assert set(re.findall(r"\w+", listed)) - {"or"} == set(PRESETS)
 
 
 @pytest.mark.parametrize("preset", ["quick", "demo"])

@@ -87,8 +87,17 @@ def _copy_whole(manifest: Manifest, records: Records, source: Ledger, target: Le
     transfer(copy_file, files_in(manifest))
     for step in records.keys() - usable.keys():
         target.revoke(step)  # First, or a `gc` would take the new files for those of an attempt that lost.
-        transfer(copy_file, records[step].files)  # A pseudo-label set's index, which names the rest, is among them.
-        transfer(copy_file, set(target.files_of(records[step])) - set(records[step].files))
+        try:
+            transfer(copy_file, records[step].files)  # A pseudo-label set's index, which names the rest, is one.
+            transfer(copy_file, set(target.files_of(records[step])) - set(records[step].files))
+        except Lost as lost:
+            if step in manifest.current.step_ids:
+                raise
+            raise UserError(
+                f"{lost.key} in {source.store.url} is {lost.STATE}. It belongs to a trial that `vinebench results "
+                "--earlier` lists. Run the study with that trial's settings and --verify to rebuild it, or copy with "
+                "--scores-only."
+            ) from lost
         target.commit(records[step])
     failures = list(source.failures(manifest.step_ids - records.keys() - usable.keys()).values())
     return _finish(target, manifest.model_copy(update={"expected_end": None}), records | usable, failures)

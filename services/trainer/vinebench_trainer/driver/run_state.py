@@ -31,16 +31,6 @@ class RunState:
         self.found_done = set(self.records)
         """The steps that were done before this run."""
 
-    def take(self, urgency: Callable[[Job], tuple[float, ...]]) -> Job | None:
-        """Starts the most urgent job that is ready. Timing waits until it has the machine to itself."""
-        waiting = [job for job in self.plan.ready if job.id not in self.in_flight]
-        job = max((job for job in waiting if not is_timing(job)), key=urgency, default=None)
-        if job is None and all(map(is_timing, self.in_flight.values())):
-            job = next(iter(waiting), None)
-        if job:
-            self.start(job)
-        return job
-
     def start(self, job: Job) -> None:
         """Marks a job as in flight, and removes the failures of its earlier attempts."""
         self.in_flight[job.id] = job
