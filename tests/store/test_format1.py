@@ -33,6 +33,11 @@ def masks(folder):
     return {path.name: np.asarray(Image.open(path)).tolist() for path in Path(folder, "masks").iterdir()}
 
 
+def with_keys_of(old, new):
+    """Returns `new` without the keys, at any depth, that were added after `old` was written."""
+    return {key: with_keys_of(old[key], new[key]) for key in old} if isinstance(old, dict) else new
+
+
 def test_every_record_and_file_opens(released):
     results = ResultsReader(released, "released").read()
     assert [trial.status for trial in results.trials] == ["done", "done"]
@@ -46,7 +51,7 @@ def test_every_record_and_file_opens(released):
 def test_the_results_are_the_same(released):
     expected = json.loads(Path("results.json").read_text())
     rows = vinebench_json("results", "released", "--format", "json")
-    assert [{key: row[key] for key in old} for row, old in zip(rows, expected, strict=True)] == expected
+    assert [with_keys_of(old, row) for row, old in zip(rows, expected, strict=True)] == expected
 
 
 def test_the_report_is_written(released):

@@ -129,7 +129,6 @@ def test_a_copy_of_the_scores_says_that_a_trial_failed_and_not_where(shapes, new
     source, target = new_ledger(), new_ledger()
     (trial,) = run_without_ray(tiny_study(shapes, methods="plain"), source).trials
     source.revoke(trial.score.id)
-    source.store.delete(trial.score.masks.key)
     source.save_snapshot("tiny", [trial.train])
     source.fail(Failure(step=trial.score.id, failed=now(), cause="No room in /private", traceback="/private/a.py"))
     copy_study("tiny", source, target, scores_only=True)

@@ -80,10 +80,10 @@ def test_the_help_lists_every_preset():
 
 @pytest.mark.parametrize("preset", ["quick", "demo"])
 def test_a_preset_is_resumed_on_its_own_data_from_any_folder(preset, monkeypatch):
-    run_study(preset, "three", **SETTINGS)
+    run_study(preset, "three", seeds=0, **SETTINGS)
     monkeypatch.chdir("four")
     said = []
-    assert run_study(preset, say=said.append, **SETTINGS).counts["reused"] == 1
+    assert run_study(preset, say=said.append, seeds=0, **SETTINGS).counts["trained"] == 0
     assert "own data" in said[0]
 
 

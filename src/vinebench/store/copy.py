@@ -61,13 +61,13 @@ def _require_whole(manifest: Manifest, records: Records, source: Ledger) -> None
     finished |= {
         step for each in manifest.earlier for trial in each.trials for step in (trial.train, trial.score) if step
     }
-    running = source.running()
+    unfinished = {*source.running(), *source.failures(manifest.current.step_ids)}
     for trial in manifest.current.trials:
         if manifest.scores_only and trial.train and not records:
             finished.add(trial.train)  # All its records were in the snapshot.
         elif trial.score in records:
             finished.update(trial.chain)
-        elif trial.score and trial.score not in running and next(store.entries(f"attempts/{trial.score}"), None):
+        elif trial.score and trial.score not in unfinished and next(store.entries(f"attempts/{trial.score}"), None):
             finished.add(trial.score)
     # A running study may have finished some since `records` was read.
     if lost := finished - records.keys() - source.records(finished - records.keys()).keys():
