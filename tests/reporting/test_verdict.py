@@ -195,14 +195,21 @@ def test_a_label_curve_with_gaps_and_losses_values_nothing():
 def test_the_methods_text_holds_what_repeating_the_study_takes():
     def change(record):
         geometry = record.geometry.model_copy(update={"scale": 0.25, "frame": (3000, 4000)})
-        recipe = StoredRecipe(steps=120, crop=256, log_dice=True, rotation=180, a_later_setting=7)
+        recipe = StoredRecipe(steps=120, crop=256, log_dice=True, rotation=180, a_later_setting=7, freeze="auto")
         return {"geometry": geometry, "recipe": recipe, "versions": {"vinebench": "0.0.9"}}
 
     study = change_training(FakeStudy(models=1, seeds=(4, 5), folds=3, labels=(4,), teachers=[TEACHER]), change)
     text = methods_paragraph(Analysis(study.results()))
     facts = [
         *("scaled down by a factor of 0.25 (from 4000×3000 to 1000×750 pixels)", "120 AdamW steps", "crops of 256"),
-        *("rotated by up to 180", "logarithm of soft Dice", "a_later_setting: 7", "vinebench 0.0.9", "in1k"),
+        *(
+            "rotated by up to 180",
+            "logarithm of soft Dice",
+            "a_later_setting: 7",
+            "freeze: auto",
+            "vinebench 0.0.9",
+            "in1k",
+        ),
         *(
             "2 seeds (4 and 5)",
             "3 folds",

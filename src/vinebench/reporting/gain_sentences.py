@@ -140,7 +140,7 @@ def _of_model(gains: Sequence[ModelDifference], measure: str, baseline: str) -> 
     mixed = answer is None or any(each.outcome != answer for each in gains)
     parts = [f"{each.method} {with_interval(each, *[OUTCOMES[each.outcome]] * mixed)}" for each in gains]
     if answer and len(gains) == 1:
-        detail = f"With {gains[0].method}, its {measure} differs by {with_interval(gains[0])} from {baseline}."
+        detail = f"With {gains[0].method}, its gain in {measure} is {with_interval(gains[0])} over {baseline}."
     else:
         detail = f"Its gains in {measure} over {baseline}: {listed(parts)}."
     opening = _ANSWERS[answer] if answer else "No method used the unlabelled images for {}."

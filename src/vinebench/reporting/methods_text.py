@@ -83,9 +83,10 @@ def _design(analysis: Analysis) -> list[str]:
     choice = f"{in_a_sentence(study.select_by)} on the {study.selection_split} images"
     if study.folds:
         sentences.append(
-            f"The training and validation images were also cut into {study.folds} folds, which kept groups and "
-            "neighbouring frames together. Each trial was repeated for each fold, with that fold's own teachers. "
-            f"Checkpoints were chosen by {choice}, and the recommended model by the folds' pooled held-out scores. "
+            f"The training and validation images were also cut into {study.folds} folds, by groups and stretches of "
+            "neighbouring frames. Each trial was repeated for each fold, with teachers trained on that fold, and "
+            "without the neighbours of its held-out images. "
+            f"Checkpoints were chosen by {choice}, and teachers and the recommended model by the folds' pooled scores. "
             "Test scores are those of the trials on the original split."
         )
     else:

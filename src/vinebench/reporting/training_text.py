@@ -19,6 +19,11 @@ class _Training:
     record: TrainRecord
     recipe: dict[str, Any]
 
+    def number(self, setting: str) -> float:
+        """Returns a setting's value, or 0 if it is absent or is a word, as a newer version may have stored."""
+        value = self.recipe.get(setting)
+        return value if isinstance(value, int | float) else 0
+
 
 def training_paragraphs(results: Results) -> list[list[str]]:
     """Returns the sentences on training in words, and then those that give every setting. Empty until one has run."""
@@ -76,14 +81,14 @@ def _weights(trainings: list[_Training]) -> str:
         start = f"the encoder started from timm's {record.pretrained} weights"
     else:
         start = "training started from random weights"
-    frozen = trainings[0].recipe["freeze"]
+    frozen = trainings[0].number("freeze")
     return start + (f", with the first {frozen:.0%} of the encoder frozen" if frozen else "")
 
 
 def _steps(trainings: list[_Training]) -> str:
     recipe = trainings[0].recipe
     steps = _span(
-        each.record.curve[-1].step if recipe["schedule"] == "paper" else each.recipe["steps"] or _all_steps(each)
+        each.record.curve[-1].step if recipe["schedule"] == "paper" else each.number("steps") or _all_steps(each)
         for each in trainings
     )
     crops = f"crops of {recipe['crop']} pixels" if recipe["crop"] else "whole frames"
@@ -98,7 +103,7 @@ def _steps(trainings: list[_Training]) -> str:
 
 def _all_steps(training: _Training) -> int:
     """Returns the steps of a record that does not state them. Its curve ends before any refitting."""
-    return round(training.record.curve[-1].step / (1 - training.recipe["refit"]))
+    return round(training.record.curve[-1].step / (1 - training.number("refit")))
 
 
 def _augmentation(trainings: list[_Training]) -> str:
@@ -107,7 +112,7 @@ def _augmentation(trainings: list[_Training]) -> str:
         return "images were flipped, transposed, rotated by up to 10 degrees and grid-distorted at random"
     changes = ["zoomed by up to 1.4 either way", "mirrored"]
     changes += ["flipped vertically"] * bool(recipe.get("vertical_flip"))
-    changes += [f"rotated by up to {recipe.get('rotation', 0):g} degrees"] * bool(recipe.get("rotation"))
+    changes += [f"rotated by up to {degrees:g} degrees"] if (degrees := trainings[0].number("rotation")) else []
     changes.append("changed by up to 25% in brightness, contrast and saturation")
     return f"crops were randomly {all_listed(changes)}, and half were centred on a class picked evenly"
 
@@ -115,14 +120,14 @@ def _augmentation(trainings: list[_Training]) -> str:
 def _loss(trainings: list[_Training]) -> str:
     recipe = trainings[0].recipe
     loss = f"the loss was {'class-weighted ' if recipe.get('class_weights') else ''}cross-entropy"
-    if weight := recipe["dice_weight"]:
+    if weight := trainings[0].number("dice_weight"):
         dice = "the negative logarithm of soft Dice" if recipe.get("log_dice") else "(1 - soft Dice)"
         loss += f" plus {dice}" if weight == 1 else f" plus {weight:g} times {dice}"
     return loss
 
 
 def _refit(trainings: list[_Training]) -> str:
-    share = trainings[0].recipe["refit"]
+    share = trainings[0].number("refit")
     return f"the last {share:.0%} of the steps trained on the training and validation images together" if share else ""
 
 

@@ -113,7 +113,7 @@ def _how_sure(comparisons: Comparisons, chosen: str, measure: str) -> list[str]:
     if unclear := named("unclear"):
         sentences.append(f"No clear winner: this study cannot tell {chosen} from {unclear} in {measure}.")
     if sentences:
-        sentences += [f"It is ahead of {lower}."] if (lower := named("worse", "behind")) else []
+        sentences += [f"But {chosen} is ahead of {lower}."] if (lower := named("worse", "behind")) else []
     else:
         sure = "The choice holds for these trained networks" if named("behind") else "The choice is clear"
         sentences.append(f"{sure}: {chosen} is ahead of every other model in {measure}.")
