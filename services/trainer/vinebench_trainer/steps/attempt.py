@@ -14,7 +14,8 @@ from vinebench.data.dataset import Dataset
 from vinebench.store.leases import beating
 from vinebench.store.ledger import Ledger, now
 from vinebench.store.records import Heartbeat
-from vinebench.study.steps import Partition, Step
+from vinebench.study.partition import Partition
+from vinebench.study.steps import Step
 from vinebench.values import File
 from vinebench_trainer.device import Device
 from vinebench_trainer.replicas import ALONE, Replicas
