@@ -25,7 +25,7 @@ from vinebench.data.prepare import prepare
 from vinebench.media.images import decode_image
 from vinebench.media.mask_files import decode_mask
 from vinebench.scoring import metrics
-from vinebench.study.steps import DataSource
+from vinebench.study.partition import DataSource
 
 Pair = tuple[np.ndarray, np.ndarray]
 

@@ -11,8 +11,7 @@ from vinebench.store.manifest import Start
 from vinebench.store.records import Hardware
 from vinebench.study.length import ModelTraits
 from vinebench.study.methods import ObjectiveName
-from vinebench.study.partition import DataSource as DataSource
-from vinebench.study.partition import Partition as Partition
+from vinebench.study.partition import DataSource
 from vinebench.study.recipe import Recipe
 from vinebench.values import Value, digest
 

@@ -1,8 +1,8 @@
-# One large model, trained for under an hour per label set on two CPU cores. It compares nothing.
+# One large model, trained for long: under an hour per vineyard label set on two CPU cores. It compares nothing.
 models: [dpt:dinov2_base]
 methods: [plain]
 recipe:
-  steps: 2000
+  length: 5.7
   crop: 280
   magnify: 1.25
   tile: 400

@@ -5,7 +5,11 @@ teachers:
     recipe: {steps: 150, batch_size: 4, crop: 112, tile: 256, freeze: 0.5}
 models:
   - name: contextnet
-    recipe: {steps: 500, batch_size: 8, crop: 96, lr: 0.01}
+    recipe: {lr: 0.01}
 methods: [plain, distillation]
 labelsets: first
 seeds: [0, 1, 2]
+recipe:
+  steps: 500
+  batch_size: 8
+  crop: 96

@@ -3,7 +3,10 @@ teachers:
   - name: dpt:dinov2_small
     recipe: {length: 2, batch_size: 4, crop: 252, magnify: 1.25, freeze: 0.5}
 models:
-  - name: linknet:resnet18.tv_in1k
-    recipe: {length: 3, batch_size: 8, crop: 160}
+  - linknet:resnet18.tv_in1k
 methods: [plain, distillation]
 labelsets: first
+recipe:
+  length: 3
+  batch_size: 8
+  crop: 160
