@@ -213,6 +213,8 @@ def test_an_image_listed_in_two_splits_is_only_tested(tmp_path):
         ("labelme", "train/plant_0000.json", '{"shapes": [{"label": "Blätter"}]}'.encode("cp1252"), "UTF-8"),
         ("cvat xml", "annotations.xml", '<annotations><image name="a.jpg"><poly', "not valid XML"),
         ("label studio", "project-3.json", '[{"data": {}, "annotations": [{"result": [{"value"', "not valid JSON"),
+        ("cvat", "labelmap.txt", "leaf:0;200;0::", "Line 1"),
+        ("roboflow", "train/_classes.csv", "Pixel Value, Class", "no class"),
         ("cvat", "labelmap.txt", "leaf 0,0,0", "Line 1"),
         ("cvat", "labelmap.txt", "Blätter:0,0,0::".encode("cp1252"), "UTF-8"),
         ("roboflow", "train/_classes.csv", "Pixel Value, Class\nleaf", "Line 2"),

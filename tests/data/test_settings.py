@@ -17,6 +17,7 @@ COUNTS = true_counts(FRAMES)
     [
         (write_folders, "classes: {background: 0, plant: [1, 2]}\nignore: 3"),
         (write_folders, "classes:\n- {name: background, value: 0}\n- plant: {value: [1, 2]}\nignore: {value: 3}"),
+        (write_folders, "classes: {background: '0', plant: ['1', '2']}\nignore: '3'"),
         (layouts.write_cvat, "classes: {background: , plant: [Leaf, fruit]}\nignore: stem"),
         (layouts.write_roboflow, "classes: {plant: '*'}\nignore: [stem]"),
         (lambda *given: layouts.write_coco(*given, form="runs"), "classes: {plant: [leaf, fruit]}\nignore: '*'"),

@@ -152,6 +152,8 @@ def test_each_yolo_export_is_read_with_its_own_names(tmp_path):
 def test_yolo_names_stay_as_they_are_written(tmp_path):
     save(layouts.write_yolo(tmp_path, FRAMES) / "data.yaml", "names: [no, 010, 1.50]")
     assert dataset_of(tmp_path).class_names == ["background", "no", "010", "1.50"]
+    save(tmp_path / "data.yaml", "names: [a, '', b]")
+    assert "is empty" in refusal(tmp_path)
 
 
 @pytest.mark.parametrize(

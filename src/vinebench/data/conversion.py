@@ -22,6 +22,7 @@ from vinebench.media.mask_files import encode_mask
 from vinebench.text import counted
 from vinebench.values import File, sha256
 
+_KEPT_BYTES = 32_000_000
 _READINGS: dict[MaskEncoding, str] = {"values": "stored values", "colors": "colours", "shades": "shades of grey"}
 
 
@@ -35,6 +36,8 @@ class AnnotatedImage:
     survey: Survey | None = None
     """None for shapes."""
     reading: MaskEncoding = "values"
+    kept: tuple[RawMask, Runs] | None = None
+    """The surveyed mask without its pixels, and those as runs, so that its file need not be decoded again."""
 
     @property
     def annotation(self) -> Annotation:
@@ -91,7 +94,10 @@ class Converter:
         return encode_mask(self._legend.convert(source.load(), source.reading).indices, self._colors)
 
     def mask(self, source: AnnotatedImage) -> Converted:
-        stored = source.load()
+        if source.kept:
+            stored = replace(source.kept[0], codes=source.kept[1].paint(source.kept[1].codes))
+        else:
+            stored = source.load()
         snapped = self._legend.convert(stored, source.reading)
         if snapped.fault:
             raise UserError(
@@ -114,7 +120,12 @@ def largest(sources: Sequence[AnnotatedImage]) -> int:
 
 def survey_all(sources: Sequence[AnnotatedImage], findings: Findings) -> list[AnnotatedImage]:
     def surveyed(source: AnnotatedImage) -> AnnotatedImage:
-        return replace(source, survey=survey(source.load())) if source.annotation.labels is None else source
+        if source.annotation.labels is not None:
+            return source
+        stored = source.load()
+        runs = Runs(stored.codes)
+        kept = (replace(stored, codes=np.zeros(0)), runs) if runs.nbytes * len(sources) <= _KEPT_BYTES else None
+        return replace(source, survey=survey(stored, runs), kept=kept)
 
     return [source for _, source in each_file(surveyed, sources, lambda each: each.title, findings, largest(sources))]
 

@@ -16,6 +16,7 @@ from vinebench.data.patterns import matches
 from vinebench.values import Value
 
 MAX_CLASSES = 150
+MAX_NAME_LENGTH = 200
 TOO_MANY_CLASSES = f"The limit is {MAX_CLASSES} classes. Merge or ignore some under `classes` in dataset.yaml."
 FILE_NAMES = ("dataset.yaml", "dataset.yml")
 
@@ -52,7 +53,7 @@ def _sorted_codes(value: object) -> Any:
 
 
 _Level = Annotated[int, Field(ge=0, le=255)]
-_Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(printable)]
+_Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH), AfterValidator(printable)]
 _Texts = Annotated[tuple[str, ...], BeforeValidator(_several)]
 
 

@@ -12,7 +12,7 @@ from vinebench.data.masks.legend import IGNORED_LABEL, Legend, LegendEntry
 from vinebench.data.masks.raw import color_of, hex_of, pack
 from vinebench.data.masks.survey import Survey, holds_indices, in_color, palette_entries
 from vinebench.data.masks.unlisted import further_classes, infer_classes, warn_of_close_classes
-from vinebench.data.settings import MAX_CLASSES, TOO_MANY_CLASSES, ClassSetting, Codes, Settings
+from vinebench.data.settings import MAX_CLASSES, MAX_NAME_LENGTH, TOO_MANY_CLASSES, ClassSetting, Codes, Settings
 from vinebench.errors import UserError, unknown
 from vinebench.text import fold
 
@@ -33,6 +33,9 @@ def settle_classes(
 
     Test masks can only append a class that no other mask and no list holds.
     """
+    if unfit := [each.name for each in declared if not 0 < len(each.name) <= MAX_NAME_LENGTH]:
+        problem = f"has more than {MAX_NAME_LENGTH} characters: {unfit[0][:40]}…" if unfit[0] else "is empty."
+        raise UserError(f"The name of one of the labelling tool's classes {problem} Rename it.")
     tool = {each.name: replace(each, labels=(each.name,)) for each in declared}
     ignore = _resolve(_IGNORE, settings.ignore, tool)
     if IGNORED_LABEL in tool:
@@ -107,6 +110,8 @@ def _some_hold_indices(surveys: Sequence[Survey]) -> bool:
 
 def _resolve(name: str, codes: Codes, tool: dict[str, LegendEntry]) -> LegendEntry:
     """Returns the values and colours of a stated class. A colour beside a tool's label only says how to draw it."""
+    if not tool and codes.label and all(label.isdecimal() for label in codes.label):  # Values that were put in quotes.
+        codes = codes.model_copy(update={"value": (*codes.value, *map(int, codes.label)), "label": ()})
     colors = tuple(int(pack(color)) for color in codes.color)
     labels = [label for label in codes.label if label != _REST]
     if isinstance(codes, ClassSetting) and not codes.label and not codes.value:

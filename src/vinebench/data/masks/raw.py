@@ -41,11 +41,17 @@ class Runs:
     def __init__(self, pixels: np.ndarray) -> None:
         flat = pixels.ravel()
         starts = np.flatnonzero(np.concatenate(([True], flat[1:] != flat[:-1])))
-        self._shape, self._lengths = pixels.shape, np.diff(starts, append=flat.size)
-        self.codes, self._which = np.unique(flat[starts], return_inverse=True)
+        self._shape, self._lengths = pixels.shape, np.diff(starts, append=flat.size).astype(np.int32)
+        self.codes, which = np.unique(flat[starts], return_inverse=True)
+        self._which = which.astype(np.min_scalar_type(len(self.codes)))
         self.counts = np.bincount(self._which, self._lengths).astype(np.int64)
 
+    @property
+    def nbytes(self) -> int:
+        return self._lengths.nbytes + self._which.nbytes
+
     def paint(self, per_code: np.ndarray) -> np.ndarray:
+        """Returns the mask with each of `codes` replaced by the value at its position in `per_code`."""
         return np.repeat(per_code[self._which], self._lengths).reshape(self._shape)
 
 

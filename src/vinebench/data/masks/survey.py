@@ -32,9 +32,10 @@ class Survey:
     """Pixels inside an area of their code, and not on an edge."""
 
 
-def survey(stored: RawMask) -> Survey:
+def survey(stored: RawMask, runs: Runs | None = None) -> Survey:
+    """Summarises one mask. Pass its `runs` if they are at hand."""
     _refuse_photo(stored)
-    runs = Runs(stored.codes)
+    runs = runs or Runs(stored.codes)
     flat = _count_flat(stored.codes, runs, stored.codes[..., None], 0)
     noisy = stored.lossy
     smoothed = not stored.lossy and _has_ramps(stored, runs, flat)

@@ -29,7 +29,7 @@ def labelmap(listing: DatasetFiles, file: str) -> list[LegendEntry]:
     classes: list[LegendEntry] = []
     for number, line in _entries(listing, file):
         match = _LABELMAP_LINE.fullmatch(line)
-        if not match:
+        if not match or (not match[2] and re.search(r":|[,;\t]\s*[0-9]", match[1])):  # That is a broken colour.
             raise UserError(f"Line {number} is not of the form name:r,g,b::.")
         colors = _color(match.groups()[1:], number) if match[2] else ()
         classes.append(LegendEntry(IGNORED_LABEL if colors == (VOC_VOID,) else match[1], (len(classes),), colors))
@@ -60,7 +60,8 @@ def pixel_values(listing: DatasetFiles, file: str) -> list[LegendEntry]:
     lines = listing.lines(file)
     start = next((index for index, line in enumerate(lines) if _VALUE_HEADER.search(line)), None)
     delimiter = max(",;\t|", key="".join(lines[start or 0 :][:1]).count)
-    rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
+    table = csv.reader((f"{line}\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
+    rows = [[cell.strip() for cell in row] for row in table]
     header = ["pixel value", "class"] if start is None else [cell.lower() for cell in rows[start]]
     values = next(index for index, cell in enumerate(header) if _VALUE_HEADER.search(cell))
     names = next((index for index, cell in enumerate(header) if re.fullmatch(r"class(?:[\s_]*name)?", cell)), None)
@@ -68,7 +69,7 @@ def pixel_values(listing: DatasetFiles, file: str) -> list[LegendEntry]:
         raise UserError("The header has no column 'Class'. It must be 'Pixel Value, Class'.")
     classes = []
     for number, row in list(enumerate(rows, 1))[0 if start is None else start + 1 :]:
-        if not any(row) or row[0].startswith("#") or [cell.lower() for cell in row] == header:
+        if not any(row) or (row[0].startswith("#") and not any(row[1:])) or [cell.lower() for cell in row] == header:
             continue
         value = row[values].removesuffix(".0") if len(row) > max(values, names) and row[names] else ""
         if not value.isdecimal():
@@ -91,6 +92,8 @@ def with_class_lists(
         for file in listing.named(file_name):
             with findings.about(file):
                 lists[file] = [replace(each, name=class_name(each.name)) for each in parse(listing, file)]
+                if not lists[file]:
+                    raise UserError("It lists no class. Export it again, or delete it.")
         if lists:
             break
     classes = by_name(each for entries in lists.values() for each in entries)

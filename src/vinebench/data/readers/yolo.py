@@ -46,6 +46,8 @@ def _name_lists(listing: DatasetFiles, findings: Findings) -> dict[str, dict[int
     lists = {}
     for name in (*listing.ending(".yaml"), *listing.ending(".yml")):
         with findings.about(name), malformed():
+            if stem_of(name) == "data.yaml" and not listing.read(name).strip():
+                raise UserError("The file is empty. Export it again, or delete it.")
             if re.search(rb"(?i)names|kpt_shape", listing.read(name).replace(b"\0", b"")):
                 content = {key.strip().lower(): value for key, value in listing.yaml(name).items()}
                 if "kpt_shape" in content:
