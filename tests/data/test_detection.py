@@ -190,6 +190,7 @@ def test_ignored_pixels_come_back_from_a_cvat_archive(tmp_path):
 def test_files_that_state_splits_are_read(tmp_path, files):
     for file, content in files.items():
         save(tmp_path / file, content)
+    save(tmp_path / "quality.csv", "plant_0000.jpg,valid\nplant_0020.jpg,valid")
     dataset = dataset_of(write_unsplit(tmp_path, FRAMES))
     assert (names(dataset.val), names(dataset.test)) == (["plant_0030.jpg"], ["plant_0010.jpg", "plant_0070.jpg"])
 
@@ -203,7 +204,7 @@ def test_files_that_state_splits_are_read(tmp_path, files):
         ("folds.json", [{}]),
     ],
 )
-def test_or_are_named_as_unread(tmp_path, file, content):
+def test_split_files_that_cannot_be_read_are_named(tmp_path, file, content):
     save(write_unsplit(tmp_path, FRAMES[1:]) / file, content)
     assert f"were not read, since no list of this dataset's images was found in them: {file}" in said(
         dataset_of(tmp_path)

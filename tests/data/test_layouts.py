@@ -83,6 +83,8 @@ def test_marks_line_ends_litter_and_a_move_change_nothing(tmp_path, layout):
         ("{split}/images/DSC {stem}.jpg", "{split}/annotations/{stem}_manual1.png"),
         ("{split}/images/{stem}.jpg", "{split}/by Ana/{stem}.png"),
         ("segmentation/{split}/images/{stem}.jpg", "segmentation/{split}/masks/img/{stem}.png"),
+        ("{split}/images/low_visibility/{stem}.jpg", "{split}/masks/low_visibility/{stem}.png"),
+        ("{split}/images/instance_{stem}.jpg", "{split}/masks/{stem}.png"),
         ("{split}/{stem}/image_1.jpg", "{split}/{stem}/mask_1.png"),
     ],
 )

@@ -99,6 +99,13 @@ def test_labels_that_differ_in_case_stay_apart_until_merged(tmp_path):
     assert pixels(dataset_of(tmp_path / "data"))["Leaf"] == 5 * (3240 + 594)
 
 
+def test_coco_namesakes_under_different_parents_stay_apart(tmp_path):
+    content = layouts.coco_file(FRAMES)
+    content["categories"][3] |= {"name": "leaf", "supercategory": "weeds"}
+    save(layouts.write_coco(tmp_path, FRAMES, file="all.json") / "all.json", content)
+    assert dataset_of(tmp_path).class_names == ["background", "plants leaf", "fruit", "weeds leaf"]
+
+
 def test_cvat_ellipses_turned_boxes_and_lines(tmp_path):
     file = layouts.write_cvat_xml(tmp_path, with_shapes((1, box(0, 0, 5, 5)))) / "annotations.xml"
     more = (

@@ -62,33 +62,27 @@ def check_dataset(
     from vinebench.data.discovery.files import as_typed
     from vinebench.data.prepare import prepare
     from vinebench.data.settings import settings_text
+    from vinebench.output_folder import write_new_file
     from vinebench.store import open_store
     from vinebench.store.ledger import Ledger
 
     yaml_path, sheet_path = _new_file(write_yaml, ".yaml", ".yml"), _new_file(sheet, ".png", ".jpg", ".jpeg")
     prepared = prepare(as_typed(str(data)), Ledger(open_store(store)).earlier_datasets())
     if yaml_path:
-        _write(yaml_path, settings_text(prepared.settings, prepared.root, yaml_path).encode())
+        write_new_file(yaml_path, settings_text(prepared.settings, prepared.root, yaml_path).encode())
     if sheet_path:
-        _write(sheet_path, contact_sheet(prepared, "PNG" if sheet_path.suffix.lower() == ".png" else "JPEG"))
+        write_new_file(sheet_path, contact_sheet(prepared, "PNG" if sheet_path.suffix.lower() == ".png" else "JPEG"))
     report = summary(prepared.dataset)
     report["findings"] = [finding.model_dump() for finding in prepared.findings]
     return DatasetCheck(**report, _prepared=prepared)
 
 
 def _new_file(name: str | Path | None, *suffixes: str) -> Path | None:
+    from vinebench.output_folder import require_new_file
+
     path = Path(name).expanduser() if name else None
     if path and path.suffix.lower() not in suffixes:
         raise UserError(f"The name of {path} must end in {' or '.join(suffixes)}.")
-    if path and path.exists():
-        raise UserError(f"{path} exists already. Name a new file, or delete that one.")
+    if path:
+        require_new_file(path)
     return path
-
-
-def _write(path: Path, content: bytes) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("xb") as stream:
-            stream.write(content)
-    except OSError as error:
-        raise UserError(f"Cannot write {path}: {error.strerror}.") from error

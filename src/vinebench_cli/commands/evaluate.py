@@ -32,6 +32,8 @@ def evaluate(
     if not data:
         raise UserError("Name the dataset with --data: its folder, its dataset.yaml, vineyard or sample.")
     prepared = prepare(as_typed(data), Ledger(open_store(store)).earlier_datasets())
+    if prepared.test_change:
+        typer.echo(f"Warning: {prepared.test_change}", err=True)
     done = evaluation.evaluate(masks, prepared, labelset, numbering)
     names, scores = prepared.dataset.class_names, done.scores
     if done.unclassified:

@@ -9,6 +9,7 @@ from vinebench.data.discovery.names import (
     BAND_WORDS,
     COLOR_BAND_WORDS,
     MAP_WORDS,
+    MASK_WORDS,
     NAMING_WORDS,
     describe,
     folder_of,
@@ -63,5 +64,6 @@ def maps_without_classes(pictures: Sequence[str]) -> list[str]:
         return describe(folder_of(name)).split, *(word for word in subject_of(name) if word not in MAP_WORDS)
 
     marked = [name for name in pictures if MAP_WORDS.intersection(words(name))]
-    plain = set(map(key, set(pictures) - set(marked))) if marked else set()
-    return [name for name in marked if key(name) in plain]
+    plain = set(pictures) - set(marked) if marked else ()
+    photos = {key(n) for n in plain if describe(folder_of(n)).role != "mask" and MASK_WORDS.isdisjoint(words(n))}
+    return [name for name in marked if key(name) in photos]

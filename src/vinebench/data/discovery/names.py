@@ -45,6 +45,7 @@ _PHRASES = {
     r"segmentation_?class(?:png)?": " segmentation ",
     r"segmentation_?object": " segmentationobject ",
     r"jpeg_?images": " images ",
+    r"(low|high|poor|good|bad|reduced)[ _-]?visibility": r" \1visibility ",  # This is weather, and no kind of map.
     r"red[ _-]?edge": " rededge ",
     r"(?<=[a-z])annot$": " annot",
     r"^(train|val|valid|test)(images?|imgs?|masks?|labels?|gt)$": r"\1 \2",

@@ -38,9 +38,11 @@ def listed_splits(
             continue
         if stem_of(name) in listing.stems or folder_of(name).lower().endswith(_OTHER_TASKS):
             continue
-        if lists := _read(listing, name, findings):
+        lists, named_so = _read(listing, name, findings), _ABOUT_SPLITS.search(fold(name.rpartition("/")[2]))
+        # In any other table, a lone `valid` or `test` is more likely a flag or a treatment.
+        if len(lists) > 1 or (lists and (named_so or suffix in (".yaml", ".yml") or describe(stem_of(name)).split)):
             stated[name] = lists
-        elif _ABOUT_SPLITS.search(fold(name.rpartition("/")[2])) and listing.peek(name).strip():
+        elif named_so and listing.peek(name).strip():
             unread.append(name)
     # Numbers from 0, among images that have no 0, are positions in some order that we cannot know.
     counts_from_zero = not finder.numbered("0") and any("0" in each for x in stated.values() for each in x.values())

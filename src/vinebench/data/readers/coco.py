@@ -46,11 +46,25 @@ def _labels(content: dict[str, Any]) -> list[str]:
     categories = sorted(content["categories"], key=lambda category: category["id"])
     used = {each["category_id"] for each in content.get("annotations", ())}
     parents = {each.get("supercategory") for each in categories if each.get("supercategory") != each["name"]}
-    return [str(each["name"]) for each in categories if each["id"] in used or each["name"] not in parents]
+    names = _category_names(categories)
+    return [names[each["id"]] for each in categories if each["id"] in used or each["name"] not in parents]
+
+
+def _category_names(categories: list[dict[str, Any]]) -> dict[object, str]:
+    """Returns the names by id. Namesakes under different parents become `crop leaf` and `weed leaf`."""
+    parents = defaultdict(set)
+    for each in categories:
+        parents[each["name"]] |= {each.get("supercategory")} - {None, "", "none", each["name"]}
+    return {
+        each["id"]: f"{each.get('supercategory') or ''} {each['name']}".strip()
+        if len(parents[each["name"]]) > 1
+        else str(each["name"])
+        for each in categories
+    }
 
 
 def _drawings(name: str, content: dict[str, Any]) -> list[Drawing]:
-    labels = {category["id"]: str(category["name"]) for category in content["categories"]}
+    labels = _category_names(content["categories"])
     shapes = defaultdict(list)
     for each in content.get("annotations", ()):
         if each["category_id"] not in labels:
