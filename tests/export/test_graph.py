@@ -42,6 +42,8 @@ def check(network, geometry, folder):
         [mask] = RUNTIMES[runtime].load(folder, 1)(image)
         assert (mask.dtype, mask.shape) == (np.uint8, expected.shape)
         assert np.mean(mask == expected) > 0.998, runtime
+        _, logits = RUNTIMES[runtime].load(folder, 1, logits=True)(image)
+        assert np.mean(logits.argmax(1) == expected) > 0.998, runtime
 
 
 @pytest.mark.parametrize("name", ARCHITECTURES)

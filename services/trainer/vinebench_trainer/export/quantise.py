@@ -47,10 +47,11 @@ def write_int8(folder: Path, tiles: Sequence[np.ndarray], settings: Quantisation
     logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # NNCF makes it warn that CUDA is absent.
     model = openvino.Core().read_model(folder / ONNX_FILE)
     layers = model.get_ordered_ops()
-    work = np.array([_multiplications(layer) for layer in layers], float)
+    resampling = np.array([_only_resamples(layer) for layer in layers])
+    work = np.array([_multiplications(layer) for layer in layers], float) * ~resampling
     done, total = work.cumsum(), work.sum()
     outer = (done - work <= settings.first * total) | (done >= (1 - settings.last) * total)
-    in_float = [layer.get_friendly_name() for layer in itertools.compress(layers, outer)]
+    in_float = [layer.get_friendly_name() for layer in itertools.compress(layers, outer | resampling)]
     # A transformer has a few huge activations, which this mode works around.
     is_transformer = work[[layer.get_type_name() == "MatMul" for layer in layers]].sum() > total / 2
     try:
@@ -69,6 +70,16 @@ def write_int8(folder: Path, tiles: Sequence[np.ndarray], settings: Quantisation
     except Exception as error:
         raise RuntimeError(f"NNCF cannot quantise this network: {error!r:.200}.") from error
     openvino.save_model(quantised, folder / INT8_FILE, compress_to_fp16=False)
+
+
+def _only_resamples(layer: openvino.Node) -> bool:
+    """Returns whether a layer is the pooling of an image or the upsampling of logits, as `rewrites.py` writes them."""
+    match layer.get_type_name():
+        case "Convolution":
+            return list(layer.get_input_shape(1))[:2] == [3, 3]
+        case "MatMul":
+            return len(layer.get_output_shape(0)) == 5 and layer.input_value(0).get_node().get_type_name() == "Constant"
+    return False
 
 
 def _multiplications(layer: openvino.Node) -> int:
