@@ -35,7 +35,9 @@ class Stepper:
         if objective.device.is_gpu and not self._obstacle:
             self._captured = CapturedCall(self.compute)
             task = objective.task
-            if (task.recipe.steps or 0) * task.recipe.batch_size * math.prod(task.crop) >= COMPILE_FROM_PIXELS:
+            is_long = (task.recipe.steps or 0) * task.recipe.batch_size * math.prod(task.crop) >= COMPILE_FROM_PIXELS
+            torch.backends.cudnn.benchmark = is_long  # Trying out cuDNN's kernels takes half a minute too.
+            if is_long:
                 self._loss, self._compiled = torch.compile(objective, dynamic=False), True
 
     @property
