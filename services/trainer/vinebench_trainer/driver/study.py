@@ -144,9 +144,11 @@ def _check_new_names(study: Study, previous: Manifest | None) -> None:
 
 
 def _describe(data: Prepared, say: Callable[[str], None]) -> None:
+    """Says which dataset the study runs on, how it is split, and what the audit warns of."""
     dataset = data.dataset
+    title = "Dataset" if dataset.name.casefold() == "dataset" else f"Dataset {dataset.name}"
     say(
-        f"Dataset {dataset.name}{' (synthetic)' if dataset.synthetic else ''}: {len(dataset.train)} training, "
+        f"{title}{' (synthetic)' if dataset.synthetic else ''}: {len(dataset.train)} training, "
         f"{len(dataset.val)} validation, {len(dataset.test)} test and {len(dataset.unlabeled)} unlabelled images."
     )
     for finding in data.findings:
