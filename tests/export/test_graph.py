@@ -77,7 +77,12 @@ def test_rewritten_resizing_and_shrinking_compute_the_same(size, target, factor,
         options = {"mode": "bilinear", "align_corners": corners}
         larger = F.interpolate(features, scale_factor=float(factor), **options)
         pooled = F.avg_pool2d(larger, factor), nn.AvgPool2d(factor)(larger), F.avg_pool2d(larger, factor, 1)
-        return larger, F.interpolate(features, target, **options), *pooled
+        return (
+            larger,
+            F.interpolate(features, target, **options),
+            F.interpolate(features, target, mode="bicubic"),
+            *pooled,
+        )
 
     features = torch.rand(2, 3, *size)
     with Rewrites():

@@ -54,6 +54,12 @@ def _interpolate(
 ) -> Tensor:
     if mode == "area" and size is not None and features.ndim == 4:  # While it is exported, smp pools by this name.
         return _adaptive_avg_pool(features, size)
+    if mode == "bicubic" and isinstance(size, tuple | list) and not any(rest.values()):
+        # OpenVINO takes seconds to resize a transformer's table of positions, each time that it loads the model.
+        rows, columns = (
+            torch.tensor(each, dtype=features.dtype) for each in map(_cubic_matrix, features.shape[2:], size)
+        )
+        return rows @ (features @ columns.T)
     if mode == "bilinear" and not rest.get("antialias") and features.shape[1] < 2 * VECTOR_WIDTH:
         if isinstance(scale_factor, int | float) and scale_factor == int(scale_factor):
             size, scale_factor = [side * int(scale_factor) for side in features.shape[-2:]], None
@@ -81,6 +87,17 @@ def _bands(have: int, want: int, align_corners: bool) -> tuple[np.ndarray, np.nd
     rows = first + np.arange(math.ceil((places - first).max()) + 1)
     weights = np.maximum(0, 1 - np.abs(places[:, :, None] - rows[:, None]))
     return rows.clip(max=have - 1), weights
+
+
+def _cubic_matrix(have: int, want: int) -> np.ndarray:
+    """Returns the weights (want, have) of bicubic resizing: Keys's kernel with a = -0.75, as in PyTorch."""
+    places = (np.arange(want)[:, None] + 0.5) * have / want - 0.5
+    taps = np.floor(places).astype(int) + np.arange(-1, 3)
+    gap = np.abs(places - taps)
+    weights = np.where(gap <= 1, 1.25 * gap**3 - 2.25 * gap**2 + 1, -0.75 * (gap - 1) * (gap - 2) ** 2)
+    matrix = np.zeros((want, have))
+    np.add.at(matrix, (np.arange(want)[:, None], taps.clip(0, have - 1)), weights)
+    return matrix
 
 
 _REWRITES: dict[Callable[..., Any], Callable[..., Any]] = {
