@@ -33,7 +33,7 @@ PAUSE_SECONDS = 0.03
 
 
 def eager(network: models.Network, layout: torch.memory_format, bfloat16: bool = False) -> Infer:
-    """The network as smp builds and runs it, between normalisation and arg-max."""
+    """Returns the network as smp builds and runs it, between normalisation and arg-max."""
     network = deepcopy(network).eval().to(memory_format=layout)  # type: ignore[call-overload]
 
     @torch.inference_mode()
@@ -46,7 +46,7 @@ def eager(network: models.Network, layout: torch.memory_format, bfloat16: bool =
 
 
 def race(sides: dict[str, Infer], frames: list[np.ndarray]) -> dict[str, float]:
-    """Each side's median in milliseconds. The first frame is the warm-up."""
+    """Returns each side's median in milliseconds. The first frame is the warm-up."""
     times: dict[str, list[float]] = {name: [] for name in sides}
     for frame in frames:
         for name, infer in sides.items():
@@ -98,13 +98,18 @@ def architectures(options: argparse.Namespace) -> None:
     """Random weights cannot show which runtime is accurate enough, so the ratio is given with and without INT8."""
     runtimes = usable_runtimes("cpu")
     print(f"| model | {EAGER} | {' | '.join(runtimes)} | best float | int8 |")
+    best = []
     for model, folder, network in random_models(options):
         assert (folder / INT8_FILE).exists(), "Run `prepare` first."
         exported = {name: RUNTIMES[name].load(folder) for name in runtimes}
         times = race({EAGER: eager(network, torch.contiguous_format)} | exported, noise(options.runs + 1))
         best_float = min(times[name] for name in runtimes if name != "int8")
         ratios = [f"{times[EAGER] / each:.1f}×" for each in (best_float, times["int8"])]
-        print(f"| {' | '.join([model, *(f'{each:.0f}' for each in times.values()), *ratios])} |", flush=True)
+        print(f"| {' | '.join([model, *(f'{each:.1f}' for each in times.values()), *ratios])} |", flush=True)
+        best.append(times[EAGER] / min(times[name] for name in runtimes))
+    print(
+        f"With each model's fastest runtime: at least {min(best):.1f}×, and a median of {statistics.median(best):.1f}×."
+    )
 
 
 def main() -> None:

@@ -282,3 +282,16 @@ def test_a_model_that_is_not_ready_is_named_as_such(study, times, tmp_path):
     model = export_model("tiny", tmp_path, store=study.ledger.store.url, trial=trial.id)
     assert study.results.not_ready(trial) in model.not_ready
     assert model.not_ready in (tmp_path / "README.md").read_text().partition("## Install")[0]
+
+
+def test_with_folds_subsets_and_variants_the_trial_on_all_labels_is_exported(shapes, times, tmp_path):
+    ledger = Ledger(open_store(str(tmp_path / "store")))
+    study = tiny_study(shapes, {"steps": 4, "lr": [0.01, 0.03]}, methods="plain", folds=2, labels=[3, "all"])
+    results = run_without_ray(study, ledger)
+    best = results.ranked(results.revision.labelsets[0])[0]
+    info = ModelInfo.read(export_model("tiny", tmp_path / "model", store=ledger.store.url).folder)
+    assert (info.trial, info.model, info.origin.network) == (best.id, best.slot.model, "tests.nets.Tiny")
+    assert info.runtimes["onnx"].val_miou == pytest.approx(best.own_val.total["miou"], abs=0.5)
+    assert "pooled folds" in (tmp_path / "model/README.md").read_text()
+    for trial in (best.folds[0], results.label_trials[0]):
+        assert trial_by_id(ResultsReader(ledger, "tiny"), trial.id)[1].slot == trial.slot

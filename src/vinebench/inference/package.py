@@ -69,7 +69,7 @@ class ModelInfo(StoredValue):
 
     def verify(self, folder: Path, files: Iterable[str]) -> None:
         """Raises `UserError` if one of these files of the export is missing or damaged."""
-        # Exports from version 0.1 have their checksums only in the folder's journal.
+        # Exports of the first release have their checksums only in the folder's journal.
         checksums = self.checksums or {entry.name: entry.checksum for entry in read_journal(folder, "export")}
         for name in files:
             try:

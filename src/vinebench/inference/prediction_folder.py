@@ -32,7 +32,7 @@ class Content(NamedTuple):
 
 
 class Provenance(NamedTuple):
-    """What the journal notes about each output. Version 0.1 noted only the path."""
+    """What the journal notes about each output. The first release noted only the path."""
 
     path: str
     sha256: str = ""

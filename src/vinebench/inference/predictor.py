@@ -171,7 +171,7 @@ class Predictor:
         why = (
             f"the shape is not that of the training images, {size}"
             if geometry.frame
-            else "this model is from version 0.1"
+            else "an earlier version trained this model and did not note the training size"
         )
         return (
             f"Not resized, because {why}. If things are larger or smaller than in training, set the scale: 0.5 if "
@@ -179,12 +179,11 @@ class Predictor:
         )
 
     def _color_remark(self, pixels: np.ndarray) -> str | None:
+        grey = is_grey(pixels[::32, ::32]) and is_grey(pixels)  # A few pixels are enough to find most colour.
         if self.info.color is False:
-            return (
-                None if is_grey(pixels) else "In colour, but the model learnt from grey images. Convert them to grey."
-            )
+            return None if grey else "In colour, but the model learnt from grey images. Convert them to grey."
         learnt = "the model learnt" if self.info.color else "the model may have learnt"
-        return f"Grey, but {learnt} from colour images, so masks may be wrong." if is_grey(pixels) else None
+        return f"Grey, but {learnt} from colour images, so masks may be wrong." if grey else None
 
     def _working_size(self, pixels: np.ndarray) -> tuple[int, int]:
         size = self.info.geometry.working_size(pixels.shape[0], pixels.shape[1], self.scale)

@@ -45,7 +45,7 @@ class Geometry(StoredValue):
     width: int
     """The size of a tile, before `scale`: that of a typical training image, if the model can take it at once."""
     frame: Size | None = added_field(None)
-    """The size of a typical training image. Models from version 0.1 did not note it, and resize no image unasked."""
+    """The size of a typical training image. Models of the first release lack it, and resize no image unasked."""
 
     @classmethod
     def fit(

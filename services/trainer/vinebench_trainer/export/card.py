@@ -156,9 +156,7 @@ def _inputs(build: Build) -> str:
             "scales their masks back. Images of other shapes keep their size."
         )
     else:
-        sizes = (
-            "`predict` resizes no image unasked, because version 0.1 trained this model and did not note their size."
-        )
+        sizes = "`predict` resizes no image unasked, because an earlier version trained it and noted no size."
     depth = f" Files with 16 bits per channel are taken to use {info.bit_depth} of them." if info.bit_depth else ""
     return (
         f"## Inputs\n\n{sizes} `--scale` sets the factor yourself: 1 for a mosaic or a crop at the training images' "
