@@ -35,7 +35,7 @@ def test_two_thousand_trials(s3_url):  # noqa: F811
 
         def open_page(path):
             title = PAGES[path][0]
-            timed(f"open {title}", page.get_by_role("link", name=title).click, title=title)
+            timed(f"open {title}", page.get_by_role("link", name=title, exact=True).click, title=title)
 
         def change(label, option, text):
             timed(f"change {label}", lambda: choose(page, label, option), text)
@@ -51,5 +51,5 @@ def test_two_thousand_trials(s3_url):  # noqa: F811
         change("Label set", "BLDO", "Dice by method: BLDO")
         open_page("ranking")
         change("Metric", "MSA", "Other models against the chosen one (MSA")
-        for path in ("time", "predictions", "pseudolabels", "trial", "dataset"):
+        for path in ("time", "predictions", "pseudolabels", "labels", "trial", "dataset"):
             open_page(path)

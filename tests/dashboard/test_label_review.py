@@ -86,7 +86,12 @@ def test_trained_networks_find_the_planted_mistakes_and_no_test_mask(served, mis
 
 def test_the_page_lists_them_and_offers_the_frames_for_cvat(page, served, mislabelled):
     visit(page, served.address, "labels", study="mislabelled")
-    shows(page, "In 3 of 17 training and validation images", "val/images/plant_1000.png", "What the models see")
+    shows(
+        page,
+        "In 3 of 17 training and validation images",
+        "val/images/plant_1000.png",
+        "the models' class in each region",
+    )
     lacks(page, "plant_2000")
     expect(page.locator(".window").first.locator(".box")).not_to_have_count(0)
     file = download(page, page.get_by_role("button", name="Frames for CVAT"))

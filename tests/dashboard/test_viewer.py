@@ -136,7 +136,7 @@ def test_the_image_stays_while_the_models_change_and_damage_hides_nothing_else(p
 
 def test_label_sets_and_teachers_are_compared_on_one_image(page, served):
     visit(page, served.address, "predictions", study=AWKWARD_NAME, compare="labelsets")
-    shows(page, "Truth, BLDO", "Truth, OSO")
+    shows(page, "Truth: BLDO", "Truth: OSO")
     follow(page, "pseudolabels", study=AWKWARD_NAME, unlabelled="unlabeled/frame_1.png")
     shows(page, "Confidence: mean 0.80", "Confidence: 0")
     page.wait_for_url("**teachers=*")

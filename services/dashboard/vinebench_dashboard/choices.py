@@ -85,18 +85,23 @@ class Choices:
         widget = _widget_key(label, names[index])
 
         def changed() -> None:
-            self._change(key, [value], [options[st.session_state[widget]]], forget)
+            nonlocal value
+            # After an interrupted run, Streamlit also reports widgets that nobody has touched.
+            if (clicked := options[st.session_state[widget]]) != value:
+                value = clicked
+                self._changes.update({each: [] for each in forget} | {key: [clicked]})
 
         st.container(key=f"choice {label}").selectbox(label, names, index, key=widget, on_change=changed)
 
-    def select_several(self, label: str, key: str, names: dict[str, str], values: Sequence[str], most: int) -> None:
+    def select_several(self, label: str, key: str, names: dict[str, str], values: list[str], most: int) -> None:
         """Draws a list in which several options can be chosen. `names` maps each value to its name."""
         options = dict(zip(_distinct(names.values()), names, strict=True))
         chosen = [name for value in values for name, option in options.items() if option == value]
         widget = _widget_key(label, chosen)
 
         def changed() -> None:
-            self._change(key, list(values), [options[name] for name in st.session_state[widget]])
+            if (clicked := [options[name] for name in st.session_state[widget]]) != self._changes.get(key, values):
+                self._changes[key] = clicked
 
         st.container(key=f"choice {label}").multiselect(
             label, list(options), chosen, key=widget, max_selections=most, on_change=changed
@@ -116,11 +121,6 @@ class Choices:
             pins = {}
         router = st.components.v2.component("router", js=_ROUTER_SCRIPT)
         router(key="router", data={"path": self.path, "query": self._url, "pins": pins})
-
-    def _change(self, key: str, drawn: list[str], chosen: list[str], forget: Collection[str] = ()) -> None:
-        """Notes a click. After an interrupted run, Streamlit also reports widgets that nobody has touched."""
-        if chosen != self._changes.get(key, drawn):
-            self._changes.update({each: [] for each in forget} | {key: chosen})
 
     def _settled(self) -> Query:
         return _without_blanks(self._query | self._pins | self._replacements)

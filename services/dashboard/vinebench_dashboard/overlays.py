@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageColor
 
-from vinebench.data.dataset import IGNORE, Dataset
+from vinebench.data.dataset import IGNORE
 from vinebench.reporting.chart_layout import COLORS
 
 Color = tuple[int, int, int]
@@ -21,21 +21,17 @@ IGNORED: Color = (140, 140, 140)
 CONFIDENCE_SCALE: tuple[Color, ...] = ((255, 235, 60), (240, 110, 40), (150, 30, 120), (15, 15, 60))
 """At evenly spaced confidences from 0 to 1. Doubt is bright."""
 
+_SAFE_NAMES = ("#1c1f24", COLORS[2], COLORS[1], COLORS[0], "#ffffff", *COLORS[3:])
+SAFE_COLORS: tuple[Color, ...] = tuple((r, g, b) for r, g, b, *_ in map(ImageColor.getrgb, _SAFE_NAMES))
+"""For classes. Colour-blind readers can tell these apart."""
+
 _SMALLEST_SIDE = 256
-_SAFE = ("#1c1f24", COLORS[2], COLORS[1], COLORS[0], "#ffffff", *COLORS[3:])
 
 
-def class_colors(dataset: Dataset, own: bool) -> list[Color]:
-    """Returns colours that the colour-blind can tell apart, or the dataset's own on request or beyond nine classes."""
-    if own or len(dataset.classes) > len(_SAFE):
-        return [each.color for each in dataset.classes]
-    return [(red, green, blue) for red, green, blue, *_ in map(ImageColor.getrgb, _SAFE[: len(dataset.classes)])]
-
-
-def class_overlay(mask: np.ndarray, colors: Sequence[Color], ignored: Color | None = IGNORED) -> Overlay:
+def class_overlay(mask: np.ndarray, colors: Sequence[Color]) -> Overlay:
     """Paints each class in its colour. In the smaller pictures a rare class covers a common one."""
     common_first = np.argsort(Image.fromarray(mask).histogram())[::-1]
-    palette = [colors[index] if index < len(colors) else ignored for index in common_first]
+    palette = [colors[index] if index < len(colors) else IGNORED for index in common_first]
     return _pyramid(np.argsort(common_first).astype(np.uint8)[mask], palette)
 
 

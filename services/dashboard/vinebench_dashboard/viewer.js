@@ -18,11 +18,14 @@ function element(tag, properties = {}, ...children) {
   return made;
 }
 
-function legendEntries({ legend, scale }) {
+function legendRows({ legend, errorLegend, scale }) {
   const swatch = (background) => element("span", { className: "swatch", style: `background: ${background}` });
-  const entries = legend.map(([name, color]) => element("span", {}, swatch(rgb(color)), name));
+  const entries = (pairs) => pairs.map(([name, color]) => element("span", {}, swatch(rgb(color)), name));
   const ramp = swatch(`linear-gradient(to right, ${scale.map(rgb)})`);
-  return scale.length ? [...entries, element("span", { className: "scale" }, "Confidence: 0", ramp, "1")] : entries;
+  const rows = [entries(legend)];
+  if (errorLegend.length) rows.push(["Errors:", ...entries(errorLegend)]);
+  if (scale.length) rows.push([element("span", { className: "scale" }, "Confidence: 0", ramp, "1")]);
+  return rows.map((row) => element("div", { className: "legend" }, ...row));
 }
 
 function paneFigure({ caption, grey, levels }, { image, boxes }) {
@@ -117,7 +120,7 @@ export default function ({ data, parentElement }) {
   }
 
   part("h3").textContent = `${image.name}, ${image.width}×${image.height}`;
-  part(".legend").replaceChildren(...legendEntries(data));
+  part(".legends").replaceChildren(...legendRows(data));
   panes.style.setProperty("--aspect", image.width / image.height);
   panes.classList.toggle("three", figures.length === 3);
   panes.replaceChildren(...figures);

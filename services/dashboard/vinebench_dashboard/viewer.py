@@ -31,9 +31,13 @@ class Pane(NamedTuple):
 
 
 def choose_colors(view: View) -> tuple[Color, ...]:
-    names = {"safe": "Safe for the colour-blind", "own": "The dataset's own"}
-    own = view.choices.one("Colours", "colours", list(names), name=names.__getitem__) == "own"
-    return tuple(overlays.class_colors(view.results.dataset, own))
+    """Returns a colour for each class. With more classes than safe colours, there is nothing to choose."""
+    own = tuple(each.color for each in view.results.dataset.classes)
+    names = {"safe": "Colour-blind safe", "own": "The dataset's own"}
+    if len(own) > len(overlays.SAFE_COLORS):
+        return own
+    is_own = view.choices.one("Colours", "colours", list(names), name=names.__getitem__) == "own"
+    return own if is_own else overlays.SAFE_COLORS[: len(own)]
 
 
 def choose_image(view: View, key: str, samples: Sequence[Sample]) -> Sample:
@@ -58,7 +62,7 @@ def show_strip(
             picture = f'<img alt="" src="{_serve(pictures.thumbnail(view.store, sample.image), "jpeg")}">'
         except UserError:
             picture = '<span class="unreadable">Cannot be read</span>'
-        name = f'<span title="{escape(sample.name)}">{escape(PurePosixPath(sample.name).name)}</span>'
+        name = f'<span title="{escape(sample.name)}"><bdi>{escape(PurePosixPath(sample.name).name)}</bdi></span>'
         return link(sample, f"{picture}{name}<span>{escape(score(sample))}</span>")
 
     steps = [link(samples[first - 1], "Previous")] if first else []
@@ -74,6 +78,7 @@ def show_viewer(
     panes: Sequence[Pane],
     legend: Sequence[tuple[str, Color]],
     *,
+    error_legend: Sequence[tuple[str, Color]] = (),
     scale: Sequence[Color] = (),
     boxes: Sequence[tuple[int, int, int, int]] = (),
 ) -> None:
@@ -97,7 +102,7 @@ def show_viewer(
     opacity = view.choices.find("opacity", "opacity", [str(percent) for percent in range(101)]) or [_DEFAULT_OPACITY]
     image = {"name": sample.name, "width": sample.width, "height": sample.height, "photo": photo and photo[0]}
     viewer = st.components.v2.component("viewer", html=_SOURCES["html"], css=_SOURCES["css"], js=_SOURCES["js"])
-    extras = {"legend": legend, "scale": scale, "boxes": boxes, "opacity": opacity[0]}
+    extras = {"legend": legend, "errorLegend": error_legend, "scale": scale, "boxes": boxes, "opacity": opacity[0]}
     viewer(key="viewer", data={"image": image, "panes": drawn, **extras})
 
 

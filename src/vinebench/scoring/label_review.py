@@ -47,8 +47,7 @@ class Region:
     """Left, top, right and bottom, in pixels."""
     pixels: int
     confidence: float
-    share: float
-    """The share of the image on which the models are confident, without the outlines. It ranks the regions."""
+    """The models' mean confidence, without the outline."""
     bits: bytes
     """Which pixels of the box belong to it, from `np.packbits`."""
 
@@ -130,12 +129,11 @@ def doubtful_regions(mask: np.ndarray, predictions: Sequence[Prediction]) -> lis
                 predicted=int(predicted),
                 box=(columns.start, rows.start, columns.stop, rows.stop),
                 pixels=int(inside.sum()),
-                confidence=float(summed[window][inside].mean() / certain),
-                share=float(sizes[group] / mask.size),
+                confidence=float(summed[window][inside & core[window]].mean() / certain),
                 bits=np.packbits(inside).tobytes(),
             )
             regions.append(region)
-    return sorted(regions, key=lambda region: region.share, reverse=True)[:MOST_REGIONS]
+    return sorted(regions, key=lambda region: region.pixels, reverse=True)[:MOST_REGIONS]
 
 
 def review_archive(store: Store, dataset: Dataset, labelset: str, images: Sequence[ReviewedImage]) -> bytes:

@@ -1,13 +1,12 @@
 """Labels worth checking: where the study's best models agree with each other, confidently, and against the mask."""
 
+import math
 from functools import partial
 from threading import Lock
 
-import numpy as np
 import streamlit as st
-from cachetools import LRUCache
+from cachetools import TLRUCache
 
-from vinebench.data.dataset import IGNORE
 from vinebench.reporting.glossary import trial_name
 from vinebench.reporting.table import Table
 from vinebench.scoring.label_review import ReviewedImage, review, review_archive, reviewers
@@ -21,7 +20,11 @@ from vinebench_dashboard.view import View, say
 from vinebench_dashboard.viewer import Pane
 
 _TITLE = "Labels worth checking"
-_REVIEWS: LRUCache[object, list[ReviewedImage]] = LRUCache(8)
+_RETRY_SECONDS = 60
+"""A review that met a damaged file is kept only this long, since the store may be repaired."""
+_REVIEWS: TLRUCache[object, list[ReviewedImage]] = TLRUCache(
+    8, lambda _, images, now: now + (_RETRY_SECONDS if any(image.problem for image in images) else math.inf)
+)
 _REVIEWS_LOCK = Lock()
 
 
@@ -38,7 +41,7 @@ def show(view: View) -> None:
         return
     by_name = {each.sample.name: each for each in doubtful}
     samples = [each.sample for each in doubtful]
-    left, middle, right = st.columns([2, 1, 1], vertical_alignment="bottom")
+    left, middle, right = st.columns([1.5, 1, 1], vertical_alignment="bottom")
     with left:
         sample = viewer.choose_image(view, "frame", samples)
     with middle:
@@ -56,8 +59,8 @@ def show(view: View) -> None:
     mask = StoredMask(sample.masks[view.labelset].file)
     panes = [
         Pane(f"Image ({image.split})"),
-        Pane(f"Mask, {view.labelset}", partial(pictures.classes, view.store, mask, colors)),
-        Pane("What the models see in the regions", partial(_predicted_overlay, image, colors), grey=True),
+        Pane("Mask", partial(pictures.classes, view.store, mask, colors)),
+        Pane("The mask, with the models' class in each region", partial(_amended_overlay, view, image, colors)),
     ]
     legend = [*zip(view.results.dataset.class_names, colors, strict=True), ("ignored pixels", overlays.IGNORED)]
     viewer.show_viewer(view, sample, panes, legend, boxes=[region.box for region in image.regions])
@@ -88,9 +91,8 @@ def _review(view: View, trials: list[Trial]) -> list[ReviewedImage]:
             reviewed.append(image)
             bar.progress(len(reviewed) / (len(dataset.train) + len(dataset.val)), "Comparing masks and predictions")
         bar.empty()
-        if not any(image.problem for image in reviewed):  # Or a store that has been repaired would still look damaged.
-            with _REVIEWS_LOCK:
-                _REVIEWS[key] = reviewed
+        with _REVIEWS_LOCK:
+            _REVIEWS[key] = reviewed
     return reviewed
 
 
@@ -107,6 +109,8 @@ def _explain(view: View, trials: list[Trial], reviewed: list[ReviewedImage], dou
     ]
     if len(trials) == 1:
         notes.append("Only one trial could check the labels. More models or seeds give fewer false alarms.")
+    if any(map(view.results.not_ready, trials)):
+        notes.append("Not all of these trials are ready for use, so expect false alarms. Overview says what to do.")
     if unseen := sum(len(dataset.labelled(split, view.labelset)) for split in ("train", "val")) - len(reviewed):
         notes.append(f"{counted(unseen, 'further image')} had no stored prediction.")
     say(" ".join(notes), look="note")
@@ -118,11 +122,11 @@ def _share(image: ReviewedImage) -> float:
     return sum(region.pixels for region in image.regions) / (image.sample.width * image.sample.height)
 
 
-def _predicted_overlay(image: ReviewedImage, colors: tuple[Color, ...]) -> Overlay:
-    mask = np.full((image.sample.height, image.sample.width), IGNORE, np.uint8)
+def _amended_overlay(view: View, image: ReviewedImage, colors: tuple[Color, ...]) -> Overlay:
+    mask = pictures.read_mask(view.store, StoredMask(image.sample.masks[view.labelset].file)).copy()
     for region in image.regions:
         region.paint(mask)
-    return overlays.class_overlay(mask, colors, ignored=None)
+    return overlays.class_overlay(mask, colors)
 
 
 def _table(view: View, title: str, images: list[ReviewedImage]) -> Table:

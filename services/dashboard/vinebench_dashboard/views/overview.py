@@ -14,16 +14,20 @@ from vinebench_dashboard.feeds import StudyState
 from vinebench_dashboard.view import View, say
 
 _LEADERS = 10
+_FIRST_SENTENCES = 4
+"""Of the verdict: which model, whether it is ready, how sure that is, and whether the unlabelled images helped."""
 _STARTING, _STOPPED = "Starting", "Not running"
 
 
 def show(view: View) -> None:
     analysis, labelset = view.analysis, view.labelset
-    view.show(sections.verdict(analysis, labelset))
+    verdict = sections.verdict(analysis, labelset).lines
+    say(*verdict[:_FIRST_SENTENCES], look="verdict")
     view.explain_methods()
     with st.container():
         if not is_earlier(view.results):
             _show_progress(view.state)
+    say(*verdict[_FIRST_SENTENCES:], look="findings")
     view.show(*sections.problems(view.results), about=[])
     view.show(
         sections.leaders(analysis, labelset, _LEADERS),

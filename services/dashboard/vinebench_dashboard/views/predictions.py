@@ -7,7 +7,7 @@ import numpy as np
 import streamlit as st
 
 from vinebench.data.dataset import Sample
-from vinebench.reporting.glossary import trial_name
+from vinebench.reporting.glossary import of_labelset, trial_name
 from vinebench.reporting.table import shown
 from vinebench.reporting.tables.scores import best_for_classes
 from vinebench.scoring import metrics
@@ -41,7 +41,7 @@ def show(view: View) -> None:
         say("No trial on this label set has finished, so there are no predictions to show.")
         return
     dataset = view.results.dataset
-    first_row, second_row = st.columns([1, 3]), st.columns([2, 1, 1])
+    first_row, second_row = st.columns([1, 2.5]), st.columns([1.5, 1, 1])
     with first_row[0]:
         modes = [mode for mode in _MODES if mode != "labelsets" or len(view.analysis.labelsets) > 1]
         mode = view.choices.one("Compare", "compare", modes, name=_MODES.__getitem__)
@@ -69,8 +69,8 @@ def show(view: View) -> None:
     panes = _panes(view, sample, compared, [each[sample.name] for each in matrices], colors, class_index)
     kinds = {f"{name} found": overlays.FOUND, f"{name} missed": overlays.MISSED, f"false {name}": overlays.FALSE}
     errors = list(kinds.items()) if name else [("wrong pixels", overlays.WRONG)]
-    legend = [*zip(dataset.class_names, colors, strict=True), ("ignored pixels", overlays.IGNORED), *errors]
-    viewer.show_viewer(view, sample, panes, legend)
+    legend = [*zip(dataset.class_names, colors, strict=True), ("ignored pixels", overlays.IGNORED)]
+    viewer.show_viewer(view, sample, panes, legend, error_legend=errors)
 
 
 def _choose_trials(view: View, mode: str) -> list[Compared]:
@@ -107,9 +107,10 @@ def _choose_any_trials(view: View, ranked: list[Trial]) -> list[Compared]:
             chosen.append(linked.trial.id)
         else:
             view.choices.refuse("trials", f"The link's trial '{wanted}' is not among these results, and is left out.")
-    if chosen:
-        view.choices.pin("trials", *chosen)
+    is_settled = chosen or all(trial.status in ("done", "failed") for trial in view.results.trials)
     chosen = list(dict.fromkeys(chosen)) or [trial.id for trial in best_of_each_model(ranked)[:3]]
+    if is_settled:  # While the study runs, the default follows its leaders.
+        view.choices.pin("trials", *chosen)
     names = {key: each.caption for key, each in offered.items()}
     view.choices.select_several("Trials", "trials", names, chosen, _MOST_TRIALS)
     return [offered[key] for key in chosen]
@@ -169,7 +170,8 @@ def _panes(
         predicted = StoredMask(trial.score.masks, f"{sample.image.sha256}.png")
         if labelset != trial.slot.labelset:
             labelset = trial.slot.labelset
-            panes += [Pane("Image"), Pane(f"Truth, {labelset}", partial(pictures.classes, view.store, truth, colors))]
+            title = of_labelset("Truth", labelset, view.results.dataset.labelsets)
+            panes += [Pane("Image"), Pane(title, partial(pictures.classes, view.store, truth, colors))]
         if class_index is None:
             score = f"mIoU {shown(_miou(matrix))}"
         else:

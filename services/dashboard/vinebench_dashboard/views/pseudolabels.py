@@ -30,7 +30,7 @@ def show(view: View) -> None:
         seed = f", seed {students[key].slot.seed}" if len(view.analysis.study.seeds) > 1 else ""
         return listed(students[key].steps.teachers) + seed
 
-    left, middle, right = st.columns([2, 2, 1])
+    left, middle, right = st.columns([1.4, 1.4, 1])
     with left:
         widest_first = sorted(students, key=lambda key: -len(students[key].steps.teachers))
         key = view.choices.one("Teachers", "teachers", widest_first, name=name, pin=True)
