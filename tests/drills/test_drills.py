@@ -45,8 +45,11 @@ def before_workers(rig):
     job = rig.submit()
     said = next(line for line in job.stdout if "Waiting for" in line)
     manifests = rig.objects(STORE, "studies")
+    (driver,) = filter(is_driver, rig.hosts["head"].processes())
+    driver.suspend()  # Or the first worker could run every trial before the second is up.
     for name in WORKERS:
         rig.start_worker(name)
+    driver.resume()
     finish(job)
     return said, manifests
 
