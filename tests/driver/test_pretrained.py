@@ -51,6 +51,8 @@ def hub():
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
+            if self.path.endswith(".safetensors"):
+                server.ready.wait()
             self.send_response(200 if self.path == f"/timm/{WEIGHTS}/resolve/main/model.safetensors" else 404)
             self.send_header("ETag", hashlib.sha256(data).hexdigest())
             self.send_header("X-Repo-Commit", "0" * 40)
@@ -64,6 +66,8 @@ def hub():
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.downloads, server.first_layer = 0, tensors["conv1.0.weight"]
+        (ready := threading.Event()).set()
+        server.ready = ready
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.shutdown()
@@ -109,6 +113,18 @@ def test_the_head_repairs_damaged_weights_in_the_store(tmp_path, hub, new_machin
     assert torch.equal(first_layer(store), hub.first_layer)
 
 
+def test_a_mirror_may_take_long_over_a_file(tmp_path, hub, new_machine, monkeypatch):
+    monkeypatch.setattr(pretrained, "HUB_ANSWER_SECONDS", 2)
+    new_machine(hub.server_port)
+    hub.ready.clear()
+    download = huggingface_hub.hf_hub_download
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *file: hub.ready.set() or download(*file))
+    try:
+        assert torch.equal(first_layer(open_store(str(tmp_path))), hub.first_layer)
+    finally:
+        hub.ready.set()
+
+
 def test_a_hub_that_refuses_connections_is_named(tmp_path, new_machine, closed_port):
     new_machine(closed_port)
     with pytest.raises(UserError, match=rf"127.0.0.1:{closed_port} cannot be reached.*pretrained: false"):
@@ -124,7 +140,8 @@ def test_a_silent_hub_is_asked_once_however_many_models_there_are(tmp_path, new_
         with pytest.raises(UserError, match=r"(?s)test_resnet.*no answer in 1 s.*test_efficientnet.*no answer in 1 s"):
             store_weights(study, open_store(str(tmp_path)))
         silent.settimeout(30)
-        silent.accept()[0].close()
+        for _ in ("the front page", "the first model's file"):
+            silent.accept()[0].close()
         silent.setblocking(False)
         with pytest.raises(BlockingIOError):
             silent.accept()

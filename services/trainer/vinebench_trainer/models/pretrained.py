@@ -1,7 +1,7 @@
 """Finds a backbone's pretrained weights: in the study's store, then in the Hugging Face cache, then on the hub."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import huggingface_hub
 from cachetools import TTLCache
-from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError
+from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled, RemoteEntryNotFoundError
 from safetensors import safe_open
 
 from vinebench.data.cache import cached_folder
@@ -80,31 +80,42 @@ def _cached_or_downloaded(repository: str) -> Path | None:
         return Path(cached) if isinstance(cached, str) else None  # The cache also notes files that do not exist.
     try:
         _require_hub(huggingface_hub.hf_hub_url(repository, HUB_FILE))
+        return Path(huggingface_hub.hf_hub_download(repository, HUB_FILE))
     except RemoteEntryNotFoundError:
         return None
-    return Path(huggingface_hub.hf_hub_download(repository, HUB_FILE))
 
 
 def _require_hub(url: str) -> None:
-    """Asks the hub about a file once, and raises unless it answers in time. A download would retry for minutes."""
-    hub = huggingface_hub.constants.ENDPOINT
+    """Asks the hub about a file once, and raises unless the hub answers in time. A download would retry for minutes.
+
+    A mirror may fetch a file before it answers about it, so an answer from its front page is enough too.
+    """
+    hub, patience = huggingface_hub.constants.ENDPOINT, 2 * HUB_ANSWER_SECONDS
     if cause := _hub_outages.get(hub):
         raise ConnectionError(cause)
+    front_page = _in_background(lambda: huggingface_hub.get_session().head(hub, timeout=patience))
+    file = _in_background(lambda: huggingface_hub.get_hf_file_metadata(url, timeout=patience))
+    try:
+        file.result(HUB_ANSWER_SECONDS)  # The client's timeout omits the name look-up, and is per address.
+    except (HfHubHTTPError, OfflineModeIsEnabled):
+        raise
+    except Exception as error:
+        if isinstance(error, TimeoutError) and front_page.done() and not front_page.exception():
+            return
+        reason = str(error) or f"no answer in {HUB_ANSWER_SECONDS} s"
+        _hub_outages[hub] = cause = f"{hub} cannot be reached ({reason})"
+        raise ConnectionError(cause) from error
+
+
+def _in_background(request: Callable[[], object]) -> Future[object]:
+    """Makes a request in a thread that, unlike an executor's, does not keep the program from ending."""
     answer: Future[object] = Future()
 
     def ask() -> None:
         try:
-            answer.set_result(huggingface_hub.get_hf_file_metadata(url, timeout=2 * HUB_ANSWER_SECONDS))
+            answer.set_result(request())
         except Exception as error:
             answer.set_exception(error)
 
-    # The client's own timeout leaves out the name look-up, and starts anew for each of the hub's addresses.
     threading.Thread(target=ask, daemon=True).start()
-    try:
-        answer.result(HUB_ANSWER_SECONDS)
-    except HfHubHTTPError:
-        raise
-    except Exception as error:
-        reason = str(error) or f"no answer in {HUB_ANSWER_SECONDS} s"
-        _hub_outages[hub] = cause = f"{hub} cannot be reached ({reason})"
-        raise ConnectionError(cause) from error
+    return answer
