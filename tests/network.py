@@ -67,9 +67,10 @@ class Host:
             self.kill()
             time.sleep(0.05)
 
-    def listening(self):
-        """Returns the (address, port) of each TCP server."""
-        sockets = (line.split()[3].rpartition(":") for line in run(*self.join, "ss", "-Hltn").splitlines())
+    def listening(self, program=""):
+        """Returns the (address, port) of each TCP server, or only of those whose program's name holds `program`."""
+        lines = run(*self.join, "ss", "-Hltnp" if program else "-Hltn").splitlines()
+        sockets = (line.split()[3].rpartition(":") for line in lines if program in line)
         return {(address.strip("[]").removeprefix("::ffff:"), int(port)) for address, _, port in sockets}
 
     def get(self, address, path="/", **headers):

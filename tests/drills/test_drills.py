@@ -191,11 +191,12 @@ def test_two_workers_train_one_trial_through_ray_train(rig, store):
     (rig.head / "wide.yaml").write_text(yaml.safe_dump(study))
     job = rig.submit("wide.yaml", "--store", store)
     rig.wait_for(store, "checkpoints", 1)
-    for name in WORKERS:
-        host = rig.hosts[name]
-        replicas = [each for each in host.processes() if "RayTrainWorker" in " ".join(each.cmdline())]
-        servers = [each for replica in replicas for each in replica.net_connections() if each.status == "LISTEN"]
-        assert {each.laddr.ip.removeprefix("::ffff:") for each in servers} == {host.address}
+    everywhere = []
+    for host in (rig.hosts[name] for name in WORKERS):
+        addresses = [address for address, _ in host.listening(program="ray::RayTrainW")]
+        assert host.address in addresses
+        everywhere.append(len(addresses) - addresses.count(host.address))
+    assert everywhere[0] == everywhere[1]  # With Ray's own backend, the first replica would have one more.
     finish(job)
     (trial,) = json.loads(rig.run("hub", "vinebench", "results", "wide", "--format", "json", "--store", store))
     assert trial["miou"] > 85
