@@ -15,6 +15,7 @@ from vinebench.data.cvat_archive import cvat_archive
 
 FRAMES = generate(train=6, test=2, size=(48, 64))
 COUNTS = true_counts(FRAMES)
+OBJECT_IDS = np.kron(np.arange(192).reshape(12, 16), np.ones((4, 4))).astype(np.uint16)
 IMAGES = "images/{stem}.jpg"
 
 
@@ -94,7 +95,7 @@ def test_one_of_several_bands_must_be_chosen_and_labelled_twins_share_a_split(tm
     assert not set(names(dataset.train)) & set(names(dataset.val + dataset.test))
 
 
-@pytest.mark.parametrize("encode", [white, lambda mask: COLORS[mask]])
+@pytest.mark.parametrize("encode", [white, lambda mask: COLORS[mask], lambda mask: OBJECT_IDS])
 def test_label_sets_of_different_kinds_are_refused_before_all_are_decoded(tmp_path, monkeypatch, encode):
     write_folders(write_unsplit(tmp_path, FRAMES), FRAMES, encode, IMAGES, "plant_masks/{stem}.png")
     with monkeypatch.context() as patch:

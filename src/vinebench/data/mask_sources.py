@@ -14,16 +14,23 @@ from vinebench.data.discovery.names import describe, folder_of
 from vinebench.data.findings import Findings, itemised
 from vinebench.data.labelsets import Link, by_source, origin
 from vinebench.data.masks.raw import RawMask, unpack
-from vinebench.data.masks.survey import Survey, all_values, holds_indices, in_color, survey
+from vinebench.data.masks.survey import VOID_VALUES, Survey, all_values, holds_indices, in_color, survey
 from vinebench.data.readers.annotations import Annotation, AnnotationSet
 from vinebench.data.readers.drawings import Drawing, drawn_export
 from vinebench.data.readers.shapes import Patch, Shape
+from vinebench.data.settings import MAX_CLASSES
 from vinebench.errors import UserError
 
 T = TypeVar("T")
 
 _INDICES, _PALETTE, _COLORS, _SHADES = "class indices", "a palette", "colours", "shades of grey"
-_CLASHES = ({_INDICES, _COLORS}, {_INDICES, _SHADES}, {_PALETTE, _SHADES})
+_OBJECTS = "more values than there can be classes"
+_CLASHES = (
+    {_INDICES, _COLORS},
+    {_INDICES, _SHADES},
+    {_PALETTE, _SHADES},
+    *({_OBJECTS, kind} for kind in (_INDICES, _PALETTE, _COLORS, _SHADES)),
+)
 _SAMPLES = 8
 _STRAY_PIXELS = 16
 _SAME_OBJECTS = 0.25
@@ -85,7 +92,7 @@ def refuse_clashing_kinds(
     kinds = {name: _kind(_surveys(links), values) for name, links in labelsets.items()}
     if any(clash <= set(kinds.values()) for clash in _CLASHES):
         held = itemised(f"'{name}' holds {kind}" for name, kind in kinds.items() if kind)
-        example = next(name for name, kind in kinds.items() if kind in (_INDICES, _PALETTE))
+        example = next(name for kind in (_INDICES, _PALETTE, _COLORS, _SHADES) for name in kinds if kinds[name] == kind)
         folders = ", ".join(dict.fromkeys(origin(link.annotation) for link in labelsets[example]))
         findings.error(
             f"Label sets share their classes, but {held}. Choose those of one kind in dataset.yaml, as in "
@@ -99,6 +106,8 @@ def _kind(surveys: Sequence[Survey], listed_values: set[int]) -> str | None:
         return None
     if in_color(surveys):
         return _COLORS
+    if len(all_values(surveys) - VOID_VALUES) > MAX_CLASSES and not any(each.noisy for each in surveys):
+        return _OBJECTS
     if surveys[0].kind == "palette":
         return _PALETTE
     return _INDICES if holds_indices(surveys) or all_values(surveys) <= listed_values else _SHADES

@@ -25,7 +25,7 @@ from vinebench.media.images import (
 from vinebench.text import counted
 from vinebench.values import File
 
-LOOK_SIDE = 18
+_THUMBNAIL_SIDE = 18
 _BIT_DEPTHS = (8, 10, 12, 14, 16)
 _HOT_PIXEL_SHARE = 0.002
 """This share of a 16-bit photo's values may be brighter than the bit depth allows."""
@@ -44,7 +44,7 @@ class Photo:
     height: int
     """The size with the EXIF orientation applied."""
     orientation: int
-    look: np.ndarray
+    thumbnail: np.ndarray
     """A tiny grey picture."""
     pages: int = 1
     fourth_band: bool = False
@@ -121,21 +121,25 @@ def _scan(entry: ImageEntry) -> Photo:
             width, height = height, width
         pages = 1 if image.format == "JPEG" else page_count(data)
         peak = _peak(deep_pixels(image, data)) if deep else None
-        look, file = _look(image), File.blob(data)
-        return Photo(entry, file, file.sha256, width, height, orientation, look, pages, _has_fourth_band(image), peak)
+        thumbnail, file = _thumbnail(image), File.blob(data)
+        return Photo(
+            entry, file, file.sha256, width, height, orientation, thumbnail, pages, _has_fourth_band(image), peak
+        )
 
 
 def _converted(photo: Photo) -> Photo:
     data = photo.read()
     with open_image(data) as image:
-        return replace(photo, file=File.blob(data), look=_look(image))
+        return replace(photo, file=File.blob(data), thumbnail=_thumbnail(image))
 
 
-def _look(image: Image.Image) -> np.ndarray:
-    drafted = image.draft("L", (4 * LOOK_SIDE, 4 * LOOK_SIDE))
+def _thumbnail(image: Image.Image) -> np.ndarray:
+    drafted = image.draft("L", (4 * _THUMBNAIL_SIDE, 4 * _THUMBNAIL_SIDE))
     image.load()
     grey = (image if image.mode == "L" else to_rgb(image).convert("L")).convert("F")
-    return np.asarray(grey.resize((LOOK_SIDE, LOOK_SIDE), Image.Resampling.BILINEAR, drafted[1] if drafted else None))
+    return np.asarray(
+        grey.resize((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE), Image.Resampling.BILINEAR, drafted[1] if drafted else None)
+    )
 
 
 def _peak(values: np.ndarray) -> int:

@@ -10,7 +10,7 @@ from vinebench.data.audit import audit
 from vinebench.data.conversion import AnnotatedImage, Converter, choose_readings, convert_all, largest, survey_all
 from vinebench.data.dataset import Dataset, Finding, Mask, Sample
 from vinebench.data.discovery.files import list_dataset
-from vinebench.data.findings import Findings
+from vinebench.data.findings import Findings, itemised
 from vinebench.data.inventory import Inventory, take_inventory
 from vinebench.data.mask_orientation import drawn_upright
 from vinebench.data.masks.classes import class_settings, segment_classes, settle_classes
@@ -154,7 +154,8 @@ def _legend(
     try:
         return settle_classes(settings, declared, surveys, held, previous.class_names if previous else (), findings)
     except UserError as error:
-        findings.error(str(error))
+        several = f" If only some of {itemised(inventory.labelsets)} hold classes, choose those under `labelsets`."
+        findings.error(f"{error}{several if len(inventory.labelsets) > 1 else ''}")
         raise findings.failure() from error
 
 

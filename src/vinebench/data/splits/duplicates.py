@@ -96,7 +96,7 @@ def _saved_again(unlabeled: Sequence[Photo], labelled: Sequence[Photo]) -> Itera
         namesakes[source_stem(photo.name)].append(photo)
     for photo in unlabeled:
         for other in namesakes.get(source_stem(photo.name), ()):
-            if np.abs(photo.look - other.look).max() <= _SAVED_AGAIN:
+            if np.abs(photo.thumbnail - other.thumbnail).max() <= _SAVED_AGAIN:
                 yield photo.name, other.name
 
 
@@ -104,30 +104,30 @@ def _look_alikes(photos: Sequence[Photo], labelled: Sequence[Photo]) -> Iterator
     """Yields each photo with the labelled ones whose fine detail it shares, in any of the eight flips and turns."""
     if not labelled:
         return
-    known = np.stack([photo.look for photo in labelled])
+    known = np.stack([photo.thumbnail for photo in labelled])
     views = np.concatenate([np.rot90(side, turns, (1, 2)) for side in (known, known[:, ::-1]) for turns in range(4)])
     details = _detail(views)
     for start in range(0, len(photos), _BATCH):
         batch = photos[start : start + _BATCH]
-        scores = _detail(np.stack([photo.look for photo in batch])) @ details.T
+        scores = _detail(np.stack([photo.thumbnail for photo in batch])) @ details.T
         for photo, row in zip(batch, scores, strict=True):
             close = np.flatnonzero(row > _ALIKE)
             for view in close[np.argsort(-row[close].round(4), kind="stable")[:_MATCHES]]:
                 other = labelled[view % len(labelled)]
                 if (
                     other is not photo
-                    and np.abs(_standard(photo.look) - _standard(views[view])).max() < _MAX_DIFFERENCE
+                    and np.abs(_standard(photo.thumbnail) - _standard(views[view])).max() < _MAX_DIFFERENCE
                 ):
                     yield photo.name, other.name
 
 
-def _detail(looks: np.ndarray) -> np.ndarray:
+def _detail(thumbnails: np.ndarray) -> np.ndarray:
     """Returns a unit vector for each thumbnail, or zero if it has little texture, since all such look alike."""
-    detail = fine_detail(looks).reshape(len(looks), -1)
+    detail = fine_detail(thumbnails).reshape(len(thumbnails), -1)
     signs = detail / (np.abs(detail) + 1)
     textured = (np.abs(detail) > 0.3).mean(axis=1, keepdims=True) > 0.5
     return signs * textured / np.maximum(np.linalg.norm(signs, axis=1, keepdims=True), 1e-6)
 
 
-def _standard(look: np.ndarray) -> np.ndarray:
-    return (look - look.mean()) / look.std()
+def _standard(thumbnail: np.ndarray) -> np.ndarray:
+    return (thumbnail - thumbnail.mean()) / thumbnail.std()

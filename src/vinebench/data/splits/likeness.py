@@ -15,14 +15,14 @@ _LEAST_PAIRS = 10
 _MOST_PAIRS = 200
 
 
-def alike_neighbours(looks: np.ndarray, numbers: np.ndarray, distance: int) -> np.ndarray:
+def alike_neighbours(thumbnails: np.ndarray, numbers: np.ndarray, distance: int) -> np.ndarray:
     """Returns for each image but the last whether it shows the same scene as the next one.
 
-    `looks` are the thumbnails of one series, in the rising order of their `numbers`. If neighbours are on the whole
+    `thumbnails` are those of one series, in the rising order of their `numbers`. If neighbours are on the whole
     more alike than distant images, it is a video and all answers are true. Otherwise only pairs that plainly overlap
     are true, such as a burst among single photos.
     """
-    detail, count = _detail(looks), len(looks)
+    detail, count = _detail(thumbnails), len(thumbnails)
     if not detail.any():  # Blank pictures prove nothing, and to keep them apart is the safe side.
         return np.ones(count - 1, bool)
     close = np.flatnonzero(np.diff(numbers) <= distance)
@@ -43,15 +43,15 @@ def alike_neighbours(looks: np.ndarray, numbers: np.ndarray, distance: int) -> n
     return alike
 
 
-def fine_detail(looks: np.ndarray) -> np.ndarray:
+def fine_detail(thumbnails: np.ndarray) -> np.ndarray:
     """Returns how much brighter each inner pixel of the thumbnails is than the four around it."""
-    around = looks[:, :-2, 1:-1] + looks[:, 2:, 1:-1] + looks[:, 1:-1, :-2] + looks[:, 1:-1, 2:]
-    return looks[:, 1:-1, 1:-1] - around / 4
+    around = thumbnails[:, :-2, 1:-1] + thumbnails[:, 2:, 1:-1] + thumbnails[:, 1:-1, :-2] + thumbnails[:, 1:-1, 2:]
+    return thumbnails[:, 1:-1, 1:-1] - around / 4
 
 
-def _detail(looks: np.ndarray) -> np.ndarray:
+def _detail(thumbnails: np.ndarray) -> np.ndarray:
     """Returns the fine detail with its strong edges damped, so that a horizon does not make two scenes alike."""
-    detail = fine_detail(looks)
+    detail = fine_detail(thumbnails)
     damped = detail / (np.abs(detail) + np.abs(detail).mean(axis=(1, 2), keepdims=True) + 1e-3)
     damped -= damped.mean(axis=(1, 2), keepdims=True)
     return damped / np.maximum(np.linalg.norm(damped, axis=(1, 2), keepdims=True), 1e-6)

@@ -91,15 +91,15 @@ def video_positions(
     """
     if neighbours is not None:
         return {name: at if neighbours else _alone(at, at.number) for name, at in named.items()}
-    looks: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
+    thumbnails: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
     for photo in photos:
         if at := named.get(photo.name):
-            looks[at.series].setdefault(at.number, photo.look)
+            thumbnails[at.series].setdefault(at.number, photo.thumbnail)
     videos: list[str] = []
     stills: list[str] = []
     bursts = 0
     moved: dict[Position, Position] = {}
-    for series, frames in looks.items():
+    for series, frames in thumbnails.items():
         numbers = np.array(sorted(frames))
         if not (np.diff(numbers) <= DEFAULT_DISTANCE).any():
             continue
