@@ -52,7 +52,7 @@ def _labels(content: dict[str, Any]) -> list[str]:
 
 def _category_names(categories: list[dict[str, Any]]) -> dict[object, str]:
     """Returns the names by id. Namesakes under different parents become `crop leaf` and `weed leaf`."""
-    parents = defaultdict(set)
+    parents: dict[str, set[object]] = defaultdict(set)
     for each in categories:
         parents[each["name"]] |= {each.get("supercategory")} - {None, "", "none", each["name"]}
     return {
