@@ -7,8 +7,9 @@ demo: install
 	$(BIN)/vinebench run demo --data sample
 	@echo "Next: $(BIN)/vinebench dashboard"
 
+# Two tests share the cores, and threads that spin while they wait would slow each other down many times.
 test: install
-	$(BIN)/pytest -n 2 --dist loadfile
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadfile
 
 test-gpu: install
 	$(BIN)/pytest tests/gpu

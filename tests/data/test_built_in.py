@@ -105,18 +105,14 @@ def test_a_failed_download_says_how_to_go_on_and_leaves_nothing(host, tmp_path, 
 def test_the_sample_is_marked_synthetic_and_holds_every_class_in_every_split():
     dataset = dataset_of("sample")
     assert (dataset.synthetic, dataset.class_names, dataset.labelsets) == (True, CLASSES, ("BLDO", "OSO"))
-    assert [len(dataset.train + dataset.val + dataset.buffer), len(dataset.test), len(dataset.unlabeled)] == [
-        32,
-        16,
-        32,
-    ]
+    assert list(map(len, (dataset.train, dataset.val, dataset.test, dataset.unlabeled))) == [8, 12, 32, 96]
     assert pixels(dataset, "BLDO") != pixels(dataset, "OSO")
     assert not said(dataset, "warning")
 
 
 def test_the_sample_depends_on_its_seed_alone(tmp_path):
     first, again, other = (
-        dataset_of(write_sample(tmp_path / name, train=5, test=2, unlabeled=1, size=(50, 35), seed=seed))
+        dataset_of(write_sample(tmp_path / name, train=5, val=1, test=2, unlabeled=1, size=(50, 35), seed=seed))
         for name, seed in (("a", 0), ("b", 0), ("c", 1))
     )
     assert digest(first) == digest(again) != digest(other)
