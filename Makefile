@@ -9,7 +9,8 @@ demo: install
 
 # Two tests share the cores, and threads that spin while they wait would slow each other down many times.
 test: install
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/python -m compileall -q src services
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 test-gpu: install
 	$(BIN)/pytest tests/gpu

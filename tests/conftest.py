@@ -18,6 +18,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+SLOWEST_FILES = ["test_drills", "test_run", "test_graph", "test_tutorial", "test_containers", "test_local_cluster"]
+
+
+def pytest_collection_modifyitems(items):
+    """Starts the slowest files first, so that neither core is left alone with one of them at the end."""
+    places = {name: place for place, name in enumerate(SLOWEST_FILES)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
+
+
 def pytest_sessionfinish(session):
     """`.ci/run` provides all that tests need, so there a skip is a failure."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")

@@ -20,9 +20,9 @@ def test_the_command_lists_the_papers_models_without_the_hub(tmp_path):
 def test_a_non_commercial_licence_shows(capsys, monkeypatch):
     monkeypatch.setattr("sys.path", list(sys.path))
     models(["FPN:ConvNeXtV2_atto, contextnet"])
-    _, convnext, contextnet, *_ = capsys.readouterr().out.splitlines()
+    _title, _heading, _rule, convnext, contextnet, *_ = capsys.readouterr().out.splitlines()
     assert convnext.endswith("cc-by-nc-4.0 (non-commercial)")
-    assert contextnet.split() == ["contextnet", "0.86", "M", "yes", "-", "-"]
+    assert contextnet.split() == ["contextnet", "0.86", "yes", "-", "-"]
 
 
 @pytest.mark.parametrize(

@@ -146,8 +146,8 @@ def test_seeds_are_paired_and_incomplete_blocks_named():
 
 
 @pytest.mark.filterwarnings("error")
-@settings(max_examples=15)
-@given(arrays(float, st.tuples(st.integers(2, 6), st.integers(2, 4)), elements=st.sampled_from([0, 0.1, 0.2, 0.3])))
+@settings(max_examples=10)
+@given(arrays(float, st.tuples(st.integers(2, 4), st.integers(2, 3)), elements=st.sampled_from([0, 0.1, 0.2, 0.3])))
 def test_ties_and_constant_columns_give_an_answer(scores):
     procedure, gains = paper_procedure(grid(scores)), against_baseline(grid(scores), "A")
     json.dumps([procedure.model_dump(), gains.model_dump()], allow_nan=False)

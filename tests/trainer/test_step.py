@@ -9,8 +9,10 @@ from torch.utils._pytree import tree_map
 from tests.trainer.tasks import new_stepper, small_model
 from vinebench.study.methods import METHODS
 from vinebench_trainer.models.architectures.registry import ARCHITECTURES
+from vinebench_trainer.training.objective import find_objective
 
-OBJECTIVES = sorted({method.objective for method in METHODS.values()})
+OBJECTIVES = sorted({find_objective(each.objective).forward: each.objective for each in METHODS.values()}.values())
+"""One for each distinct piece of code on the device. `pseudo_labels` and `supervised` differ only on the host."""
 WAITING_TAGS = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
 
 

@@ -36,7 +36,7 @@ def test_five_labelled_images_of_mixed_sizes_and_two_classes(tmp_path, new_ledge
     assert "no unlabelled images" in results.revision.skipped["distillation"]
 
 
-def test_more_labels_keep_the_test_split_and_the_earlier_results(tmp_path, new_ledger):
+def test_more_labels_keep_the_test_images_and_the_earlier_results(tmp_path, new_ledger):
     ledger, data = new_ledger(), tmp_path / "data"
     for number in range(10):
         save_pair(data, 10 * number)
@@ -44,7 +44,7 @@ def test_more_labels_keep_the_test_split_and_the_earlier_results(tmp_path, new_l
     for number in range(10, 20):
         save_pair(data, 10 * number)
     after = run_without_ray(tiny_study(data), ledger)
-    assert after.dataset.test == before.dataset.test
+    assert {each.name for each in after.dataset.test} > {each.name for each in before.dataset.test}
     assert after.dataset.classes == before.dataset.classes
     assert len(after.dataset.train) > len(before.dataset.train)
 
