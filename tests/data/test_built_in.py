@@ -105,7 +105,7 @@ def test_a_failed_download_says_how_to_go_on_and_leaves_nothing(host, tmp_path, 
 def test_the_sample_is_marked_synthetic_and_holds_every_class_in_every_split():
     dataset = dataset_of("sample")
     assert (dataset.synthetic, dataset.class_names, dataset.labelsets) == (True, CLASSES, ("BLDO", "OSO"))
-    assert list(map(len, (dataset.train, dataset.val, dataset.test, dataset.unlabeled))) == [8, 12, 32, 96]
+    assert list(map(len, (dataset.train, dataset.val, dataset.test, dataset.unlabeled))) == [12, 12, 32, 96]
     assert pixels(dataset, "BLDO") != pixels(dataset, "OSO")
     assert not said(dataset, "warning")
 

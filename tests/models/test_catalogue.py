@@ -22,7 +22,7 @@ def test_a_non_commercial_licence_shows(capsys, monkeypatch):
     models(["FPN:ConvNeXtV2_atto, contextnet"])
     _title, _heading, _rule, convnext, contextnet, *_ = capsys.readouterr().out.splitlines()
     assert convnext.endswith("cc-by-nc-4.0 (non-commercial)")
-    assert contextnet.split() == ["contextnet", "0.86", "yes", "-", "-"]
+    assert contextnet.split() == ["contextnet", "0.86", "yes", "random", "-"]
 
 
 @pytest.mark.parametrize(

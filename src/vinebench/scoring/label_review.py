@@ -110,7 +110,7 @@ def doubtful_regions(mask: np.ndarray, predictions: Sequence[Prediction]) -> lis
     disputed = (agreed != mask) & (mask != IGNORE)
     for other in predictions[1:]:
         disputed &= other.classes == agreed
-    summed: np.ndarray = np.sum([each.confidence for each in predictions], axis=0, dtype=np.uint16)
+    summed = np.asarray(np.stack([each.confidence for each in predictions]).sum(axis=0, dtype=np.uint16))
     certain = 255 * len(predictions)
     confident = disputed & (summed >= MIN_CONFIDENCE * certain)
     reach = 2 * max(2, round(OUTLINE_SHARE * max(mask.shape))) + 1

@@ -30,7 +30,7 @@ _MAX_PAINTED_HEIGHT = 480
 def write_sample(
     folder: Path,
     *,
-    train: int = 8,
+    train: int = 12,
     val: int = 12,
     test: int = 32,
     unlabeled: int = 96,

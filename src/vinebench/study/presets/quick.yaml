@@ -1,4 +1,4 @@
-# A first answer in about half an hour on two CPU cores: a strong teacher, and a small network with and without it.
+# A first answer on a CPU: a strong teacher, and a small network with and without it.
 teachers:
   - name: dpt:dinov2_small
     recipe: {length: 2, batch_size: 4, crop: 252, magnify: 1.25, freeze: 0.5}
