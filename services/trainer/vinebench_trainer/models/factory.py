@@ -122,7 +122,8 @@ def _no_weights(backbone: Backbone, error: Exception) -> UserError:
     else:
         cause = (
             f"The pretrained weights '{backbone.name}' could not be loaded: {_gist(error)}. "
-            "Check the connection to the Hugging Face hub, or copy them into its cache (HF_HOME)"
+            "Check the connection to the Hugging Face hub, copy them into its cache (HF_HOME), "
+            "or put them in the store from a connected machine with `vinebench weights`"
         )
     return UserError(f"{cause}. To train from random weights, ask for them by name: `pretrained: false`.")
 
