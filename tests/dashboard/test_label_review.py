@@ -14,7 +14,7 @@ from tests.dashboard.browser import download, lacks, shows, visit
 from tests.shapes import write_shapes
 from tests.studies import run_without_ray, tiny_study
 from vinebench.data.dataset import IGNORE
-from vinebench.scoring.label_review import Prediction, doubtful_regions, review, reviewers
+from vinebench.scoring.label_review import StoredPrediction, doubtful_regions, review, reviewers
 
 PLANTED = {
     "train/masks/plant_10.png": (1, 2),
@@ -26,7 +26,7 @@ PLANTED = {
 
 
 def sure(classes, confidence=0.95):
-    return Prediction(classes, np.full(classes.shape, round(255 * confidence), np.uint8))
+    return StoredPrediction(classes, np.full(classes.shape, round(255 * confidence), np.uint8))
 
 
 def boxes(size=(200, 300)):

@@ -76,7 +76,7 @@ class Labeller(nn.Module):
         return self.segmenter(images).max(1).indices.byte()
 
 
-class Prediction(NamedTuple):
+class TiledProbabilities(NamedTuple):
     """The prediction for one image. Read its `tiles` before asking for the next image's."""
 
     size: Size
@@ -85,7 +85,9 @@ class Prediction(NamedTuple):
     """Each tile's place in the image at its working size, and the probabilities there, (classes, h, w)."""
 
 
-def predict_images(ensemble: Sequence[Segmenter], images: Iterable[np.ndarray], device: Device) -> Iterator[Prediction]:
+def predict_images(
+    ensemble: Sequence[Segmenter], images: Iterable[np.ndarray], device: Device
+) -> Iterator[TiledProbabilities]:
     """Yields the mean probabilities of an ensemble. On a GPU, the tiles of several images run as one batch."""
     geometry = min((member.geometry for member in ensemble), key=lambda each: each.height * each.width)
 
@@ -109,7 +111,7 @@ def predict_images(ensemble: Sequence[Segmenter], images: Iterable[np.ndarray], 
                 yield image, tile.write, probabilities[:, *tile.keep]
 
     for (_, size, working_size), tiles in groupby(run(), key=itemgetter(0)):
-        yield Prediction(size, working_size, (each[1:] for each in tiles))
+        yield TiledProbabilities(size, working_size, (each[1:] for each in tiles))
 
 
 def segment_images(

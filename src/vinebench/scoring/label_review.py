@@ -32,7 +32,7 @@ MOST_REGIONS = 10
 """For one image."""
 
 
-class Prediction(NamedTuple):
+class StoredPrediction(NamedTuple):
     classes: np.ndarray
     confidence: np.ndarray
     """The probability of each pixel's class, where 255 is 1."""
@@ -95,7 +95,9 @@ def review(store: Store, dataset: Dataset, trials: Sequence[Trial]) -> Iterator[
             continue
         try:
             mask = decode_mask(store.fetch(sample.masks[labelset].file))
-            predictions = [Prediction(*(decode_mask(archive.read(name)) for name in names)) for archive in archives]
+            predictions = [
+                StoredPrediction(*(decode_mask(archive.read(name)) for name in names)) for archive in archives
+            ]
         except UserError as error:
             yield ReviewedImage(sample, split, problem=str(error))
             continue
@@ -104,7 +106,7 @@ def review(store: Store, dataset: Dataset, trials: Sequence[Trial]) -> Iterator[
         yield ReviewedImage(sample, split, tuple(doubtful_regions(mask, predictions)))
 
 
-def doubtful_regions(mask: np.ndarray, predictions: Sequence[Prediction]) -> list[Region]:
+def doubtful_regions(mask: np.ndarray, predictions: Sequence[StoredPrediction]) -> list[Region]:
     """Returns the regions of one mask that all the predictions confidently give another class, largest first."""
     agreed = predictions[0].classes
     disputed = (agreed != mask) & (mask != IGNORE)
