@@ -51,8 +51,9 @@ def show_dashboard(url: str) -> None:
     st.html(f"<style>{_STYLE}</style>")
     choices, names = Choices(page.url_path or _HOME), _names(url)
     navigation, end = st.sidebar.container(), st.container(key="unseen")
-    if names.value and not set(choices.wanted("study")) <= set(names.value.names):
-        names.refresh()  # The link may be to a study that has only just begun.
+    wanted = set(choices.wanted("study"))
+    if names.value and not (wanted and wanted <= set(names.value.names)):
+        names.refresh()  # The study that the link names, or else the newest, may have only just begun.
     studies, error = names.poll(), names.error
     if studies and studies.names:
         _show_study(url, studies, choices)
