@@ -2,13 +2,14 @@
 
 import threading
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 import pytest
 
 from tests.studies import drive_without_ray, tiny_study
 from vinebench.errors import UserError
 from vinebench.store.ledger import now
-from vinebench.store.records import TimeRecord
+from vinebench.store.records import Heartbeat, TimeRecord
 from vinebench_trainer.driver import launch
 from vinebench_trainer.driver.cluster import Cluster
 from vinebench_trainer.driver.dispatch import Dispatcher, divide_machine
@@ -153,3 +154,18 @@ def test_a_model_that_fails_its_check_stops_the_upload(shapes, new_ledger, monke
     with pytest.raises(UserError, match="does not build"):
         drive_without_ray(tiny_study(shapes), ledger)
     assert ledger.find_manifest("tiny") is None
+
+
+def test_the_forecast_does_not_share_out_trials_that_each_hold_all_cores(shapes, new_ledger):
+    def forecast_half_way(state, *_):
+        forecast, first = Forecast(state, OPERATIONS), state.plan.trials[0].train
+        times = {"started": now() - timedelta(seconds=100), "updated": now()}
+        running = {first: Heartbeat(step=first, attempt="0" * 16, progress=0.5, **times)}
+        assert forecast.seconds_left(running, 2) == pytest.approx(250, abs=1)
+        forecast.widths = {trial.slot: 2 for trial in state.plan.trials}
+        assert forecast.seconds_left(running, 2) == pytest.approx(500, abs=1)
+        raise KeyboardInterrupt
+
+    study = tiny_study(shapes, RECIPE, models=[TINY], methods=["plain"], seeds=[0, 1, 2], time_inference=False)
+    with pytest.raises(KeyboardInterrupt):
+        drive_without_ray(study, new_ledger(), run_jobs=forecast_half_way)

@@ -22,6 +22,8 @@ TRUSTED_PROGRESS = 0.05
 class Forecast:
     def __init__(self, state: RunState, operations_per_pixel: Mapping[str, float]) -> None:
         """`operations_per_pixel` is by network, which a model's variants share."""
+        self.widths: Mapping[Slot, float] = {}
+        """How many workers' cores a trial holds, where that is not 1."""
         self._state = state
         self._operations = operations_per_pixel
         self._networks = {title: model.name for title, model in state.planner.grid.models.items()}
@@ -53,25 +55,28 @@ class Forecast:
         if not speeds:
             return None
         work: dict[str, float] = {}
+        widths: dict[str, float] = {}
         for trial in state.plan.trials:
             if trial.blocked or trial.train in state.records or any(step in state.failures for step in trial.chain):
                 continue
             slot = trial.slot
             work[trial.train or trial.id] = speeds[slot.model] * self._pixels(slot)
+            widths[trial.train or trial.id] = self.widths.get(slot, 1)
             if (pick := METHODS[slot.method].teachers) and trial.labels not in state.records:
                 candidates = state.planner.grid.teacher_candidates if METHODS[slot.method].ranks_teachers else None
                 teachers = trial.teachers or tuple(pick(slot.model, candidates or [slot.model]))
                 key = trial.labels or f"{teachers} {slot.data_title}"
                 if key not in work:
                     work[key] = sum(speeds[teacher] * self._pool_pixels(slot, teacher) for teacher in teachers)
-        left = [seconds * (1 - running[key].progress if key in running else 1) for key, seconds in work.items()]
-        return max([sum(left) / workers, *left]) + self._timing_seconds()
+        left = {key: seconds * (1 - running[key].progress if key in running else 1) for key, seconds in work.items()}
+        longest = max((seconds / widths.get(key, 1) for key, seconds in left.items()), default=0)
+        return max(sum(left.values()) / workers, longest) + self._timing_seconds()
 
     def _seconds_per_pixel(self, running: Mapping[str, Heartbeat]) -> dict[str, float]:
-        """Returns each model's time for a forward pass. One not yet seen does as many operations a second as others."""
+        """Returns a worker's time for each model's forward pass. A model not yet seen has the others' pace."""
         seen = defaultdict(list)
         for trial in self._state.plan.trials:
-            pixels = self._pixels(trial.slot)
+            pixels = self._pixels(trial.slot) / self.widths.get(trial.slot, 1)
             if record := self._state.records.get(trial.train or ""):
                 seen[trial.slot.model].append(record.seconds / pixels)
             elif (beat := running.get(trial.train or "")) and beat.progress >= TRUSTED_PROGRESS:

@@ -89,6 +89,7 @@ def run_jobs(
     forecast = Forecast(state, {model: cost.operations_per_pixel for model, cost in costs.items()})
     needs_gb = {model: cost.memory_gb for model, cost in costs.items()} or {"any": math.inf}
     share, threads = divide_machine(state, previous, node, needs_gb, forecast.work)
+    forecast.widths = {slot: count / share.cpus for slot, count in threads.items()}
     room = node.gpus if share.on_gpus else node.machine.cpus
     if cluster.is_local and study.workers_per_trial > (room := min(room, node.machine.cpus // share.cpus)):
         raise UserError(
