@@ -1,15 +1,15 @@
 """Segments files into a folder. Several threads each decode, segment and encode a frame, and the calling one writes."""
 
 import io
+import operator
 import os
-from collections import Counter, deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -21,6 +21,7 @@ from vinebench.inference.prediction_folder import Content, PredictionFolder, con
 from vinebench.inference.predictor import Predictor
 from vinebench.media.frames import Frame, errors_naming, is_video, read_frames
 from vinebench.media.mask_files import encode_mask
+from vinebench.prefetch import map_ahead
 from vinebench.text import Cell
 from vinebench.values import sha256
 
@@ -28,8 +29,6 @@ WORKERS = 1 + min(os.cpu_count() or 1, 4)
 """No more frames than one above this are held at once, which keeps memory flat."""
 REMARKED_SHARE = 0.1
 """A video gets a remark if it holds for this share of its frames. A few black frames do not make it grey."""
-
-T = TypeVar("T")
 
 
 @dataclass
@@ -86,7 +85,8 @@ def predict_files(
     damaged = folder.claim(sources)
     summary = PredictionSummary(failures=list(damaged.values()), skipped=skipped)
     jobs = _jobs(predictor, [each for each in sources if each not in damaged], parts)
-    with folder.opened(), closing(_Writer(folder, parts, summary)) as writer, closing(_in_parallel(jobs)) as results:
+    results = map_ahead(operator.call, jobs, WORKERS)
+    with folder.opened(), closing(_Writer(folder, parts, summary)) as writer, closing(results):
         for result in results:
             writer.take(result)
             report(summary)
@@ -110,21 +110,6 @@ def _jobs(
             yield partial(_Ended, source, str(error))
         else:
             yield partial(_Ended, source)
-
-
-def _in_parallel(jobs: Iterable[Callable[[], T]]) -> Generator[T, None, None]:
-    """Yields the jobs' results in order, and takes a new job only when there is room for it."""
-    pool = ThreadPoolExecutor(WORKERS)
-    running: deque[Future[T]] = deque()
-    try:
-        for job in jobs:
-            running.append(pool.submit(job))
-            if len(running) > WORKERS:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _segment_image(predictor: Predictor, parts: Sequence[str], source: InputFile) -> _Segmented | _Ended:

@@ -16,10 +16,10 @@ from vinebench.data.dataset import IGNORE
 from vinebench.errors import UserError, choose
 from vinebench.inference.package import ModelInfo
 from vinebench.inference.probabilities import class_probabilities, mask_and_confidence
-from vinebench.inference.read_ahead import read_ahead
 from vinebench.inference.runtimes import RUNTIMES, Infer, RuntimeUnavailable
 from vinebench.media.frames import errors_naming, read_frames
 from vinebench.media.images import MAX_PIXELS, decode_image, is_deep, is_grey, page_count, to_8_bits, to_rgb
+from vinebench.prefetch import read_ahead
 
 Picture = np.ndarray | Image.Image | str | os.PathLike[str]
 """RGB bytes shaped (height, width, 3), a Pillow image, or the path of an image file."""

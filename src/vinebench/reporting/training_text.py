@@ -8,6 +8,7 @@ from typing import Any
 from vinebench.reporting.tables.speed import hardware_name
 from vinebench.scoring.results import Results
 from vinebench.store.records import TrainRecord
+from vinebench.study import recipe as fixed
 from vinebench.text import listed
 
 
@@ -92,9 +93,12 @@ def _steps(trainings: list[_Training]) -> str:
         for each in trainings
     )
     crops = f"crops of {recipe['crop']} pixels" if recipe["crop"] else "whole frames"
-    schedule = "10% linear warm-up and cosine decay"
+    schedule = f"{fixed.WARM_UP:.0%} linear warm-up and cosine decay"
     if recipe["schedule"] == "paper":
-        schedule = "one cycle of up to 20 epochs, then up to 20 at 1e-7, each with a patience of 3"
+        schedule = (
+            f"one cycle of up to {fixed.PAPER_EPOCHS} epochs, then as many at {fixed.PAPER_FINAL_LR:g}, "
+            f"each with a patience of {fixed.PAPER_PATIENCE}"
+        )
     return (
         f"training ran for {steps} AdamW steps on batches of {recipe['batch_size']} {crops}, with a peak learning rate "
         f"of {_span(each.record.lr for each in trainings)} ({schedule})"
@@ -109,12 +113,14 @@ def _all_steps(training: _Training) -> int:
 def _augmentation(trainings: list[_Training]) -> str:
     recipe = trainings[0].recipe
     if recipe.get("augmentation") == "paper":
-        return "images were flipped, transposed, rotated by up to 10 degrees and grid-distorted at random"
-    changes = ["zoomed by up to 1.4 either way", "mirrored"]
+        rotated = f"rotated by up to {fixed.PAPER_ROTATION} degrees"
+        return f"images were flipped, transposed, {rotated} and grid-distorted at random"
+    changes = [f"zoomed by up to {fixed.MAX_ZOOM} either way", "mirrored"]
     changes += ["flipped vertically"] * bool(recipe.get("vertical_flip"))
     changes += [f"rotated by up to {degrees:g} degrees"] if (degrees := trainings[0].number("rotation")) else []
-    changes.append("changed by up to 25% in brightness, contrast and saturation")
-    return f"crops were randomly {all_listed(changes)}, and half were centred on a class picked evenly"
+    changes.append(f"changed by up to {fixed.JITTER:.0%} in brightness, contrast and saturation")
+    centred = f"{fixed.CLASS_CENTRED_SHARE:.0%} were centred on a class picked evenly"
+    return f"crops were randomly {all_listed(changes)}, and {centred}"
 
 
 def _loss(trainings: list[_Training]) -> str:

@@ -10,6 +10,17 @@ from vinebench.values import Value
 
 MAX_TILE = 1024
 
+# The parts of the recipes that no setting changes.
+MAX_ZOOM = 1.4
+JITTER = 0.25
+"""The most by which brightness, contrast and saturation change."""
+CLASS_CENTRED_SHARE = 0.5
+WARM_UP = 0.1
+PAPER_ROTATION = 10
+PAPER_EPOCHS = 20
+PAPER_PATIENCE = 3
+PAPER_FINAL_LR = 1e-7
+
 _Weight = Annotated[float, Field(ge=0, le=1000)]
 
 _BASES: dict[str, dict[str, Any]] = {

@@ -7,10 +7,10 @@ from PIL import Image
 
 from vinebench.media.images import decode_image
 from vinebench.media.mask_files import encode_mask
+from vinebench.prefetch import map_ahead
 from vinebench.store.records import LabelRecord, PseudoLabel, PseudoLabels, TrainRecord
 from vinebench.study.steps import LabelStep
 from vinebench.values import File
-from vinebench_trainer.prefetch import map_ahead
 from vinebench_trainer.segmenter import load_segmenter, segment_images
 from vinebench_trainer.steps.attempt import Attempt
 

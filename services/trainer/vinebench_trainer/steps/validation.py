@@ -6,9 +6,9 @@ from torch.nn import functional as F
 
 from vinebench.data.dataset import IGNORE
 from vinebench.media.tiling import resize_nearest
+from vinebench.prefetch import map_ahead
 from vinebench.scoring import metrics
 from vinebench_trainer.images import full_image, full_mask
-from vinebench_trainer.prefetch import map_ahead
 from vinebench_trainer.segmenter import Segmenter, predict_images
 from vinebench_trainer.steps.attempt import Attempt
 from vinebench_trainer.training.loop import Validation

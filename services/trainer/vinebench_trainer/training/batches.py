@@ -1,9 +1,7 @@
 """Packs crops into buffers of fixed shapes, ahead of the step that needs them."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +10,11 @@ from torch import Tensor
 
 from vinebench.data.dataset import IGNORE
 from vinebench.media.tiling import Size
+from vinebench.prefetch import map_ahead
 from vinebench_trainer.training.crops import Crop, Placement
 
-AHEAD = 4
-"""How many batches are being prepared while a step runs."""
+GPU_BATCHES_AHEAD = 4
+"""How many batches are being prepared while a GPU takes a step."""
 
 Batch = dict[str, Tensor]
 """All that a step reads besides the weights. Its tensors keep their shapes and addresses from step to step.
@@ -37,22 +36,12 @@ def load_batches(
 ) -> Iterator[Batch]:
     """Yields the batch of each index, in the same tensors on the device each time. `window` fits every crop's."""
     on_gpu = device.type == "cuda"
-    waiting = iter(indices)
-    pending: deque[Future[_HostBuffers]] = deque()
+    ahead = GPU_BATCHES_AHEAD if on_gpu else 1
+    turns = zip(cycle([_HostBuffers(window, on_gpu) for _ in range(ahead + 1)]), indices)
     batch: Batch = {}
-    with ThreadPoolExecutor(AHEAD if on_gpu else 1) as threads:
-
-        def prepare(buffers: _HostBuffers, index: int) -> None:
-            pending.append(threads.submit(lambda: buffers.fill(draw(index))))
-
-        for index in islice(waiting, AHEAD):
-            prepare(_HostBuffers(window, on_gpu), index)
-        while pending:
-            buffers = pending.popleft().result()
-            buffers.copy_to(batch, device)
-            for index in islice(waiting, 1):
-                prepare(buffers, index)
-            yield batch
+    for filled in map_ahead(lambda turn: turn[0].fill(draw(turn[1])), turns, ahead):
+        filled.copy_to(batch, device)
+        yield batch
 
 
 class _HostBuffers:

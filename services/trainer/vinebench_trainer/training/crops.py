@@ -11,11 +11,8 @@ import numpy as np
 from numpy.random import Generator
 
 from vinebench.media.tiling import Size
-from vinebench.study.recipe import Recipe
+from vinebench.study.recipe import CLASS_CENTRED_SHARE, JITTER, MAX_ZOOM, PAPER_ROTATION, Recipe
 
-MAX_ZOOM = 1.4
-CLASS_CENTRED_SHARE = 0.5
-JITTER = 0.25
 _SEARCH_STRIDE = 4
 
 
@@ -122,7 +119,7 @@ def _paper_placement(image_size: Size, size: Size, rng: Generator) -> Placement:
     centre = np.array([width, height]) / 2
     if rng.random() < 0.5:
         matrix, height, width = matrix[:, ::-1], width, height
-    matrix = matrix @ _rotation(rng.uniform(-10, 10) if rng.random() < 0.4 else 0)
+    matrix = matrix @ _rotation(rng.uniform(-PAPER_ROTATION, PAPER_ROTATION) if rng.random() < 0.4 else 0)
     distortion = 0.3 if rng.random() < 0.5 else 0.0
     zoom = min(height / size[0], width / size[1])
     columns = _distorted_axis(width, size[1], zoom, distortion, rng)

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 
 from vinebench.media.tiling import Size
 from vinebench.study.methods import ObjectiveName
-from vinebench.study.recipe import Recipe
+from vinebench.study.recipe import JITTER, Recipe
 from vinebench_trainer.device import Device
 from vinebench_trainer.training.augment import recolor, warp
 from vinebench_trainer.training.batches import Batch, Draw
-from vinebench_trainer.training.crops import JITTER, Crop, CropSampler, Example
+from vinebench_trainer.training.crops import Crop, CropSampler, Example
 from vinebench_trainer.training.loss import Loss, SegmentationLoss
 
 

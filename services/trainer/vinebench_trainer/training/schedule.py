@@ -4,13 +4,9 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from vinebench.study.recipe import Recipe
+from vinebench.study.recipe import PAPER_EPOCHS, PAPER_FINAL_LR, PAPER_PATIENCE, WARM_UP, Recipe
 
-WARM_UP = 0.1
 REFIT_LR = 0.5
-PAPER_EPOCHS = 20
-PAPER_PATIENCE = 3
-PAPER_FINAL_LR = 1e-7
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ class ContextGuidedBlock(nn.Module):
         return features + guided if self.residual else guided
 
 
-class Stage(nn.Module):
+class GuidedStage(nn.Module):
     """Returns the outputs of its first and last blocks, side by side."""
 
     def __init__(self, inputs: int, width: int, blocks: int, dilation: int, reduction: int) -> None:
@@ -60,8 +60,8 @@ class CGNet(nn.Module):
     def __init__(self, classes: int) -> None:
         super().__init__()
         self.stage1 = nn.Sequential(_conv_prelu(3, 32, 3, stride=2), _conv_prelu(32, 32, 3), _conv_prelu(32, 32, 3))
-        self.stage2 = Stage(32 + 3, 64, blocks=3, dilation=2, reduction=8)
-        self.stage3 = Stage(128 + 3, 128, blocks=21, dilation=4, reduction=16)
+        self.stage2 = GuidedStage(32 + 3, 64, blocks=3, dilation=2, reduction=8)
+        self.stage3 = GuidedStage(128 + 3, 128, blocks=21, dilation=4, reduction=16)
         self.head = nn.Sequential(_norm_prelu(256), nn.Conv2d(256, classes, 1))
 
     def forward(self, images: Tensor) -> Tensor:

@@ -34,7 +34,7 @@ class FeaturePyramidBlock(nn.Module):
         return F.relu(projected if self.shortcut is None else self.shortcut(features) + projected)
 
 
-class Stage(nn.Module):
+class PyramidStage(nn.Module):
     """Halves the resolution. A long skip joins its first block's output to its last's."""
 
     def __init__(self, inputs: int, outputs: int, blocks: int, shortcut: bool) -> None:
@@ -70,8 +70,8 @@ class FPENet(nn.Module):
     def __init__(self, classes: int, shortcuts: bool = True) -> None:
         super().__init__()
         self.stage1 = nn.Sequential(conv_bn(3, 16, 3, stride=2), FeaturePyramidBlock(16, 16, expansion=1))
-        self.stage2 = Stage(16, 32, blocks=3, shortcut=shortcuts)
-        self.stage3 = Stage(32, 64, blocks=9, shortcut=shortcuts)
+        self.stage2 = PyramidStage(16, 32, blocks=3, shortcut=shortcuts)
+        self.stage3 = PyramidStage(32, 64, blocks=9, shortcut=shortcuts)
         self.decode2 = MutualEmbeddingUpsample(64, 32, 64)
         self.decode1 = MutualEmbeddingUpsample(64, 16, 32)
         self.head = nn.Conv2d(32, classes, 1)

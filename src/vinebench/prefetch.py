@@ -1,11 +1,26 @@
-"""Fetches the next item of an iterable in the background."""
+"""Decodes, encodes and transfers on threads, beside the network's work."""
 
 import queue
 import threading
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
+R = TypeVar("R")
+
+
+def map_ahead(call: Callable[[T], R], items: Iterable[T], ahead: int) -> Generator[R, None, None]:
+    """Works like `map`, with up to `ahead` calls under way. It reads no further into `items`, so memory is bounded."""
+    pending: deque[Future[R]] = deque()
+    with ThreadPoolExecutor(ahead) as threads:
+        for item in items:
+            pending.append(threads.submit(call, item))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def read_ahead(items: Iterable[T]) -> Iterator[T]:
