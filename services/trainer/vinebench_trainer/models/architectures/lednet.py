@@ -1,5 +1,6 @@
 """LEDNet (Wang et al., 2019): split-shuffle blocks of factorised convolutions, then an attention pyramid."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -32,8 +33,9 @@ def _factorised(channels: int, dilation: int, *, tall_first: bool) -> list[nn.Mo
 class SplitShuffleBlock(nn.Module):
     """The paper's SS-nbt: each half of the channels has its own branch, and a shuffle mixes them for the next block."""
 
-    def __init__(self, channels: int, dilation: int) -> None:
+    def __init__(self, channels: int, dilation: int, *, is_last: bool) -> None:
         super().__init__()
+        self.is_last = is_last
         self.branches = nn.ModuleList(
             nn.Sequential(
                 *_factorised(channels // 2, 1, tall_first=tall_first),
@@ -45,13 +47,20 @@ class SplitShuffleBlock(nn.Module):
         for branch in self.branches:
             start_quietly(branch)
 
-    def forward(self, features: Tensor) -> Tensor:
-        halves = [half + branch(half) for branch, half in zip(self.branches, features.chunk(2, 1), strict=True)]
+    def forward(self, features: Tensor | list[Tensor]) -> Tensor | list[Tensor]:
+        """While it is exported, it hands its result on in halves, because runtimes are slow to split channels."""
+        halves = features if isinstance(features, list) else features.chunk(2, 1)
+        halves = [half + branch(half) for branch, half in zip(self.branches, halves, strict=True)]
         if torch.compiler.is_exporting():
             # Runtimes interleave value by value. A convolution that permutes the channels is several times faster.
-            channels = features.shape[1]
-            order = torch.arange(channels).view(2, -1).T.flatten()
-            return F.relu(F.conv2d(torch.cat(halves, 1), torch.eye(channels)[order, :, None, None]))
+            joined = torch.cat(halves, 1)
+            channels = joined.shape[1]
+            # Made by NumPy, so that the graph holds constants. Only those are quantised.
+            order = np.arange(channels).reshape(2, -1).T.ravel()
+            permutation = np.eye(channels, dtype=np.float32)[order, :, None, None]
+            parts = np.split(permutation, 1 if self.is_last else 2)
+            outputs = [F.relu(F.conv2d(joined, torch.tensor(part))) for part in parts]
+            return outputs[0] if self.is_last else outputs
         # Interleaving along the last axis shuffles the channels and leaves the result channels-last.
         shuffled = torch.stack([half.permute(0, 2, 3, 1) for half in halves], -1).flatten(3)
         return F.relu(shuffled.permute(0, 3, 1, 2))
@@ -88,6 +97,7 @@ class LEDNet(nn.Sequential):
         inputs = 3
         for channels, dilations in STAGES.items():
             self.append(Downsample(inputs, channels))
-            self.extend(SplitShuffleBlock(channels, dilation) for dilation in dilations)
+            for number, dilation in enumerate(dilations, 1):
+                self.append(SplitShuffleBlock(channels, dilation, is_last=number == len(dilations)))
             inputs = channels
         self.append(AttentionPyramid(inputs, classes))
