@@ -18,8 +18,7 @@ import numpy as np
 import vinebench
 from vinebench.study.recipe import Recipe
 from vinebench_trainer import models
-from vinebench_trainer.device import Device
-from vinebench_trainer.memory import release_memory
+from vinebench_trainer.device import Device, release_memory
 from vinebench_trainer.segmenter import place
 from vinebench_trainer.training import freezing
 from vinebench_trainer.training.capture import WARM_UP_CALLS

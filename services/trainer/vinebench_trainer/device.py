@@ -1,5 +1,6 @@
 """Where and in which precision a step computes."""
 
+import gc
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, dtype
 
+from vinebench.allocator import return_freed_memory
 from vinebench.store.records import Hardware
 from vinebench_trainer.hardware import cpu_name
 
@@ -50,3 +52,11 @@ class Device:
         if self.is_gpu:
             return Hardware(device="cuda", name=torch.cuda.get_device_name(self.torch), threads=torch.get_num_threads())
         return Hardware(device="cpu", name=cpu_name(), threads=torch.get_num_threads())
+
+
+def release_memory() -> None:
+    """Gives back what is free. A worker lives on beside others, and would keep all that its largest model took."""
+    if torch.cuda.is_initialized():
+        gc.collect()
+        torch.cuda.empty_cache()
+    return_freed_memory()

@@ -44,10 +44,12 @@ def predict(
     threads: Annotated[int | None, typer.Option(min=1, max=1024, help="For the model. Default: one per core.")] = None,
 ) -> None:
     """Segment an image, a folder or a video with an exported model."""
+    from vinebench.allocator import keep_freed_memory
     from vinebench.inference import Predictor, predict_files
     from vinebench.inference.runtimes import RUNTIMES
     from vinebench.media.frames import is_video
 
+    keep_freed_memory()
     streams = STREAMS if threads != 1 and (source.is_dir() or is_video(source)) else 1
     predictor = Predictor(model, runtime, threads, scale=scale, min_confidence=min_confidence, streams=streams)
     title = RUNTIMES[predictor.runtime].title

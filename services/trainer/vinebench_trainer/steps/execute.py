@@ -7,13 +7,13 @@ from typing import Any
 
 import torch
 
+from vinebench.allocator import keep_freed_memory
 from vinebench.errors import UserError
 from vinebench.store import Lost
 from vinebench.store.ledger import Ledger, now
 from vinebench.store.records import AnyRecord, Failure
 from vinebench.study.steps import LabelStep, ScoreStep, Step, TimeStep, TrainStep
-from vinebench_trainer.device import Device
-from vinebench_trainer.memory import keep_freed_memory, release_memory
+from vinebench_trainer.device import Device, release_memory
 from vinebench_trainer.replicas import ALONE, PeerLost, Replicas
 from vinebench_trainer.steps.attempt import Attempt
 from vinebench_trainer.steps.pseudo_label import label
