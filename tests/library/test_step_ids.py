@@ -13,7 +13,7 @@ from vinebench.study.steps import LabelStep, ScoreStep, TimeStep, TrainStep
 # Ids leave out settings that have their default, so results trained with an old default would pass for new ones.
 # After changing a default, raise TrainStep.VERSION and then edit these two tables. A new setting is only added here.
 PINNED_DEFAULTS = {
-    "TrainStep.VERSION": 3,
+    "TrainStep.VERSION": 4,
     "schedule": "cosine",
     "augmentation": "default",
     "steps": None,
@@ -26,6 +26,7 @@ PINNED_DEFAULTS = {
     "tile": None,
     "vertical_flip": False,
     "rotation": 0.0,
+    "optimiser": "muon",
     "lr": 0.002,
     "encoder_lr": None,
     "weight_decay": 0.01,
@@ -42,12 +43,12 @@ PINNED_DEFAULTS = {
     "precision": "auto",
 }
 PINNED_IDS = {
-    "train": "b4c6d11453036d578bb79406",
-    "label": "9389a572a7e5d81ae4544950",
-    "student": "ed60897563f28d5739b01c94",
-    "score": "a12c7df37ae4c17560252b64",
+    "train": "f2c035ff9c0cdb094927bf11",
+    "label": "0a7344430b69ca80acab1962",
+    "student": "25b29f97619f03640476d2bb",
+    "score": "71bbf0554e712714a89cc290",
     "time": "64a68996803d64719e74ed45",
-    "trial": "feb7a62db315",
+    "trial": "dca360c30e00",
 }
 
 

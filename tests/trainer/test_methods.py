@@ -147,7 +147,7 @@ def test_steps_compute_what_their_versions_say(shapes, new_ledger):
     results = run_without_ray(tiny_study(shapes, recipe, methods="pseudolabel,consistency"), new_ledger())
     paper = run_without_ray(tiny_study(shapes, recipe | {"base": "paper"}, methods="plain"), new_ledger())
     trials = [*results.trials, *paper.trials]
-    assert (TrainStep.VERSION, LabelStep.VERSION, ScoreStep.VERSION) == (3, 3, 2)
+    assert (TrainStep.VERSION, LabelStep.VERSION, ScoreStep.VERSION) == (4, 3, 2)
     assert [trial.train.curve[-1].train_loss for trial in trials] == pytest.approx(
         [0.9141, 0.8855, 0.8658, 0.1605], rel=0.003
     )

@@ -99,9 +99,10 @@ def _steps(trainings: list[_Training]) -> str:
             f"one cycle of up to {fixed.PAPER_EPOCHS} epochs, then as many at {fixed.PAPER_FINAL_LR:g}, "
             f"each with a patience of {fixed.PAPER_PATIENCE}"
         )
+    optimiser = "Muon (for small weight matrices) and AdamW" if recipe.get("optimiser") == "muon" else "AdamW"
     return (
-        f"training ran for {steps} AdamW steps on batches of {recipe['batch_size']} {crops}, with a peak learning rate "
-        f"of {_span(each.record.lr for each in trainings)} ({schedule})"
+        f"training ran for {steps} steps of {optimiser} on batches of {recipe['batch_size']} {crops}, with a peak "
+        f"learning rate of {_span(each.record.lr for each in trainings)} ({schedule})"
     )
 
 

@@ -28,6 +28,7 @@ _BASES: dict[str, dict[str, Any]] = {
     "paper": {
         "schedule": "paper",
         "augmentation": "paper",
+        "optimiser": "adamw",
         "batch_size": 4,
         "crop": None,
         "image_side": 640,
@@ -62,6 +63,8 @@ class Recipe(Value):
     vertical_flip: bool = False
     rotation: float = Field(0.0, ge=0, le=180)
     """Crops turn by up to this many degrees either way. 180 suits a camera that looks straight down."""
+    optimiser: Literal["muon", "adamw"] = "muon"
+    """`muon` trains the small weight matrices with Muon, and all else with AdamW."""
     lr: Annotated[float, Field(gt=0, le=1)] | Literal["auto"] = 2e-3
     encoder_lr: float | None = Field(None, gt=0, le=1)
     """The encoder's share of `lr`. None takes the architecture's own."""

@@ -32,7 +32,7 @@ class Step(Value):
 
 
 class TrainStep(Step):
-    VERSION = 3
+    VERSION = 4
     UNHASHED: ClassVar = {
         "recipe": {"image_side", "magnify", "tile"},  # They act through `geometry` alone.
         "traits": {"size_dependent"},

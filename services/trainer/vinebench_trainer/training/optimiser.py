@@ -1,4 +1,4 @@
-"""AdamW as the recipes use it."""
+"""The recipes' optimisers: AdamW, alone or beside Muon."""
 
 import torch
 from torch import Tensor
@@ -6,17 +6,23 @@ from torch import Tensor
 from vinebench.study.recipe import Recipe
 from vinebench_trainer.device import Device
 from vinebench_trainer.models import Network
+from vinebench_trainer.training.muon import Muon, suitable_weights
 
 
 class Optimiser:
-    """Fused AdamW in mixed precision. Biases and normalisation weights do not decay."""
+    """Works in mixed precision. Biases and normalisation weights do not decay."""
 
     def __init__(self, network: Network, recipe: Recipe, device: Device) -> None:
         encoder = set(network.encoder.parameters()) if network.encoder else set()
+        for_muon = suitable_weights(network) if recipe.optimiser == "muon" else set()
         groups: dict[tuple[float, float], list[Tensor]] = {}
-        for parameter in network.parameters():
-            if parameter.requires_grad:
-                share = (recipe.encoder_lr or network.encoder_lr) if parameter in encoder else 1.0
+        batches: dict[tuple[float, torch.Size], list[Tensor]] = {}
+        self._trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
+        for parameter in self._trained:
+            share = (recipe.encoder_lr or network.encoder_lr) if parameter in encoder else 1.0
+            if parameter in for_muon:
+                batches.setdefault((share, parameter.shape), []).append(parameter)
+            else:
                 groups.setdefault((share, recipe.weight_decay if parameter.ndim > 1 else 0.0), []).append(parameter)
         self._adam = torch.optim.AdamW(
             [
@@ -28,30 +34,43 @@ class Optimiser:
             fused=True,
             capturable=device.is_gpu,
         )
-        self._parameters = [parameter for group in groups.values() for parameter in group]
+        self._adams_parameters = [parameter for group in groups.values() for parameter in group]
+        dtype = torch.bfloat16 if device.half == torch.bfloat16 else torch.float32
+        self._muons = [(share, Muon(weights, recipe.weight_decay, dtype)) for (share, _), weights in batches.items()]
         self._scaler = torch.amp.GradScaler(device.torch.type, enabled=device.half == torch.float16)
 
     def prepare(self, lr: float, momentum: float) -> None:
-        """Sets the rate and the momentum of the next step. A CUDA graph keeps the momentum that it captured."""
+        """Sets the next step's rate, and AdamW's momentum. A CUDA graph keeps the momentum that it captured."""
         for group in self._adam.param_groups:
             group["lr"].fill_(lr * group["share"])
             group["betas"] = momentum, 0.99
+        for share, muon in self._muons:
+            muon.lr.fill_(lr * share)
 
     def minimise(self, loss: Tensor) -> None:
-        self._adam.zero_grad()
+        for parameter in self._trained:
+            parameter.grad = None
         self._scaler.scale(loss).backward()
+        loss_scale = self._scaler.scale(loss.new_ones(()))
+        for _, muon in self._muons:
+            muon.step(loss_scale)
         self._scaler.step(self._adam)
         self._scaler.update()
 
     def tensors(self) -> dict[str, Tensor]:
         state = self._adam.state_dict()["state"]
-        return {f"{index}.{name}": tensor for index, moments in state.items() for name, tensor in moments.items()}
+        adams = {f"{index}.{name}": tensor for index, moments in state.items() for name, tensor in moments.items()}
+        return adams | {f"{index}.muon": muon.momentum for index, (_, muon) in enumerate(self._muons)}
 
     def load(self, tensors: dict[str, Tensor]) -> None:
         state: dict[int, dict[str, Tensor]] = {}
         for key, tensor in tensors.items():
-            index, name = key.split(".")
+            number, name = key.split(".")
+            index = int(number)
+            if name == "muon":
+                self._muons[index][1].momentum.copy_(tensor)
+                continue
             # The fused kernel walks memory in order, so a moment must be laid out as its weight is.
-            laid_out = tensor if name == "step" else torch.empty_like(self._parameters[int(index)]).copy_(tensor)
-            state.setdefault(int(index), {})[name] = laid_out
+            laid_out = tensor if name == "step" else torch.empty_like(self._adams_parameters[index]).copy_(tensor)
+            state.setdefault(index, {})[name] = laid_out
         self._adam.load_state_dict(self._adam.state_dict() | {"state": state})
