@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -32,6 +33,17 @@ def test_a_full_temporary_disk_is_named_before_ray_starts(monkeypatch):
     monkeypatch.setattr(local_ray, "LEAST_FREE_MB", 2**40)
     with pytest.raises(UserError, match=r"is full.*TMPDIR"):
         local_ray.LocalRay(cpus=1)
+
+
+def test_a_helper_that_died_is_reported_and_its_folders_are_removed(monkeypatch):
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    monkeypatch.setattr(sys, "executable", shutil.which("false"))
+    private = local_ray.LocalRay(cpus=1)
+    with pytest.raises(UserError, match="Its process ended"):
+        private.wait_for_address()
+    private._helper.wait()
+    private.stop()
+    assert not private.scratch.exists()
 
 
 def has_ended(process):

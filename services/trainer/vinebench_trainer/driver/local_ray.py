@@ -69,7 +69,7 @@ class LocalRay:
 
     def stop(self) -> None:
         """Returns when Ray's processes have ended and their folders are gone."""
-        with self._helper, suppress(BrokenPipeError):
+        with suppress(BrokenPipeError), self._helper:  # If the helper has died, closing its input raises too.
             print("stop", file=self._helper.stdin, flush=True)
         self._session.cleanup()
         self._scratch.cleanup()
