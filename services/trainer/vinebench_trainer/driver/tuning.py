@@ -5,13 +5,14 @@ import logging
 import math
 import os
 import re
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from ray import tune
 from ray.exceptions import OutOfMemoryError
@@ -48,6 +49,8 @@ class JobScheduler:
     cluster: Cluster
     _last_change: float = math.inf
     """When a job last started or ended, or the store was last asked whether any runs."""
+    _stdout: TextIO = field(default_factory=lambda: sys.stdout)
+    """Tune runs without standard output, but the caller's `say` and `report` may print."""
 
     def run(self) -> None:
         """Returns when nothing is ready. If Ray's memory monitor kills a trial, it goes on with fewer at once."""
@@ -73,13 +76,15 @@ class JobScheduler:
     def end(self, grant: Grant, crash: str) -> None:
         """Reads a job's outcome from the store. `crash` is the cause to give if the job left nothing there."""
         self._last_change = time.monotonic()
-        self.state.end(grant.job, crash, partial(self.recovery.should_retry, shared_gpu=0 < grant.gpus < 1))
+        with contextlib.redirect_stdout(self._stdout):
+            self.state.end(grant.job, crash, partial(self.recovery.should_retry, shared_gpu=0 < grant.gpus < 1))
 
     def tick(self) -> None:
-        self.monitor.tick(self.dispatcher.places)
-        if not self.cluster.is_local and time.monotonic() - self._last_change > STALL_SECONDS:
-            self._last_change = time.monotonic()
-            self._report_stall()
+        with contextlib.redirect_stdout(self._stdout):
+            self.monitor.tick(self.dispatcher.places)
+            if not self.cluster.is_local and time.monotonic() - self._last_change > STALL_SECONDS:
+                self._last_change = time.monotonic()
+                self._report_stall()
 
     def _request(self, grant: Grant) -> dict[str, float]:
         """Returns what Ray is to reserve. Only jobs with equal requests can reuse each other's warm workers."""
