@@ -1,6 +1,8 @@
 """`gc` and `copy`."""
 
+import shutil
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -8,7 +10,7 @@ from tests.commandline import vinebench, vinebench_json
 from tests.studies import run_without_ray, tiny_study
 from vinebench.errors import UserError
 from vinebench.scoring.results import ResultsReader
-from vinebench.store import Damaged
+from vinebench.store import Damaged, open_store
 from vinebench.store.copy import copy_study
 from vinebench.store.gc import collect
 from vinebench.store.leases import collecting, in_use
@@ -95,6 +97,18 @@ def test_a_copy_is_whole(shapes, new_ledger, store):
     assert keys(store) == keys(source.store)
     listing = ("results", "tiny", "--earlier", "--format", "json", "--store")
     assert vinebench_json(*listing, store.url) == vinebench_json(*listing, source.store.url)
+
+
+@pytest.mark.parametrize("scores_only", [False, True])
+def test_a_study_that_was_timed_again_replaces_its_earlier_copy(tmp_path, new_ledger, scores_only):
+    source = Ledger(open_store(shutil.copytree(Path(__file__).with_name("format1") / "store", tmp_path / "store")))
+    steps = copy_study("released", source, target := new_ledger(), scores_only=scores_only)
+    results = ResultsReader(source, "released").read()
+    source.commit(timing := results.timings[0].model_copy(update={"id": "a" * 24}))
+    current = results.revision.model_copy(update={"timings": (timing.id,)})
+    source.save_manifest(results.manifest.model_copy(update={"current": current}))
+    assert copy_study("released", source, target, scores_only=scores_only) == steps
+    assert [each.id for each in ResultsReader(target, "released").read().timings] == [timing.id]
 
 
 def test_a_copy_spreads_no_damage_and_replaces_no_other_study(shapes, new_ledger):

@@ -12,7 +12,7 @@ from vinebench.store.leases import in_use
 from vinebench.store.ledger import Ledger, dataset_files, transfer
 from vinebench.store.manifest import Manifest
 from vinebench.store.manifest_files import ManifestLost
-from vinebench.store.records import ANY_RECORD, AnyRecord, Failure, TrainRecord
+from vinebench.store.records import ANY_RECORD, AnyRecord, Failure, TimeRecord, TrainRecord
 
 CAUSE_LEFT_OUT = "The cause is in the store that ran the study."
 
@@ -35,6 +35,10 @@ def copy_study(name: str, source: Ledger, target: Ledger, *, scores_only: bool =
             kept = _records(target, there) if there else {}
         except ManifestLost:
             there, kept = None, target.snapshot(name)
+        # A study that was timed again no longer names its old timings, and that does not make it another study.
+        for step in kept.keys() - manifest.step_ids:
+            if isinstance(kept[step], TimeRecord):
+                del kept[step]
         if kept.keys() - manifest.step_ids - records.keys():
             raise _in_the_way(name, target, "with results that this one lacks")
         if not (scores_only or manifest.scores_only):
