@@ -219,7 +219,9 @@ def test_a_run_reads_the_files_whose_size_was_not_recorded(study, ledger, studen
     assert drive_without_ray(study, ledger).counts["trained"] == 1
 
 
-def test_gc_spares_a_suspended_run(study, ledger):
+def test_gc_spares_a_suspended_run(study, ledger, monkeypatch):
+    monkeypatch.setattr("vinebench.store.leases.BEAT_SECONDS", 3600)  # A suspended run does not renew its lease.
+
     def suspend(state, *rest):
         step = state.plan.ready[0].steps[0].id
         ledger.beat(Heartbeat(step=step, attempt=ATTEMPT, started=now(), updated=now(), progress=0.5))

@@ -62,9 +62,11 @@ def test_gc_over_and_over_beside_a_running_study_costs_it_nothing(shapes, new_le
     with in_use(ledger.store):
         sweeper = threading.Thread(target=sweep)
         sweeper.start()
-        results = run_without_ray(tiny_study(shapes, checkpoint_seconds=1e-6), ledger)
-        over.set()
-        sweeper.join()
+        try:
+            results = run_without_ray(tiny_study(shapes, checkpoint_seconds=1e-6), ledger)
+        finally:
+            over.set()
+            sweeper.join()
         with pytest.raises(UserError, match="is running"):
             collect(ledger, forget=["tiny"])
     assert rounds
