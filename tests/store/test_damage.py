@@ -255,10 +255,11 @@ def test_gc_removes_what_a_killed_run_left_once_it_cannot_come_back(ledger):
     ledger.save_checkpoint(STEP, Checkpoint(tensors=tensors, state={}))
     ledger.beat(Heartbeat(step=STEP, attempt=ATTEMPT, started=now(), updated=now(), progress=0.5))
     store.put(f"attempts/{STEP}/{ATTEMPT}/.unfinished-0", b"half")
+    store.put("pretrained/.unfinished-0", b"half")
     age(store, SUSPENDED_SECONDS - 60)
     assert collect(ledger).removed == []
     age(store, SUSPENDED_SECONDS + 60)
-    assert len(collect(ledger).removed) == 4
+    assert len(collect(ledger).removed) == 5
     assert keys(store) == before
 
 

@@ -149,7 +149,8 @@ class _Survey:
 
     def dead_writes(self) -> list[StoredObject]:
         """Lists the temporary files of writes whose process was killed."""
-        writes = (entry for folder in (*_FOLDERS, *STUDY_FOLDERS) for entry in self._store.unfinished_writes(folder))
+        folders = (*_FOLDERS, *STUDY_FOLDERS, "pretrained")
+        writes = (entry for folder in folders for entry in self._store.unfinished_writes(folder))
         now = time.time()
         # Leases and summaries are written without a lease, so even in a quiet store a write may be under way.
         return [each for each in writes if each.modified < now - (3600 if self._is_quiet else SUSPENDED_SECONDS)]
