@@ -84,7 +84,7 @@ def test_classes_are_matched_by_name(ledger, plain, first_round, tmp_path):
     names = [old[2].upper(), "weed", old[0]]
     renamed = tuple(each.model_copy(update={"name": name}) for each, name in zip(dataset.classes, names, strict=True))
     planner = make_planner(second("", plain.id), dataset.model_copy(update={"classes": renamed}), None, ledger, None)
-    assert (start_of(planner).class_sources, start_of(planner).old_classes) == ((2, None, 0), 3)
+    assert start_of(planner).class_sources == (2, None, 0)
 
 
 @pytest.mark.parametrize(("split", "title"), [("val", "validation"), ("test", "test")])

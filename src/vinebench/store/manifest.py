@@ -83,10 +83,6 @@ class Start(StoredValue):
     seen_images: File
     """A JSON list of the checksums of all images that the weights have learnt from."""
 
-    @property
-    def old_classes(self) -> int:
-        return len(self.class_names)
-
 
 class Lengths(StoredValue):
     """The numbers of training steps that were left to vinebench. They stay as they were first planned."""
@@ -137,11 +133,6 @@ class Revision(StoredValue):
     known_traits: KnownTraits | None = added_field(None)
 
     @property
-    def files(self) -> set[File]:
-        """The stored files that its steps need, other than those of the dataset and of other steps."""
-        return {file for start in self.starts.values() for file in (start.weights, start.seen_images)}
-
-    @property
     def step_ids(self) -> set[str]:
         return step_ids(self.trials, self.timings)
 
@@ -164,10 +155,6 @@ class Manifest(Document):
     @property
     def step_ids(self) -> set[str]:
         return {step for revision in self.revisions for step in revision.step_ids}
-
-    @property
-    def files(self) -> set[File]:
-        return {file for revision in self.revisions for file in revision.files}
 
     @property
     def datasets(self) -> set[str]:

@@ -8,13 +8,12 @@ from typing import NamedTuple
 from vinebench.errors import UserError
 from vinebench.store.ledger import Ledger
 from vinebench.store.manifest_files import ManifestLost
-from vinebench.study.study_file import Study
+from vinebench.study.study_file import BUILT_IN_DATA, Study
 
 DATA_VARIABLE = "VINEBENCH_DATA"
 
 _PLACES = ("preset", "file", "environment", "option")
 """Where data can be named. Each outweighs those before it. `preset` also stands for the default."""
-_BUILT_IN = ("vineyard", "sample")
 
 
 class DataChoice(NamedTuple):
@@ -47,7 +46,7 @@ def choose_data(study: Study, option: str | Path | None, ledger: Ledger, *, stat
     own = previous.current.study.data
     if own == choice.data:
         return DataChoice(own, previous.data_from)
-    if own.lower() not in _BUILT_IN and not Path(own).expanduser().exists():
+    if own.lower() not in BUILT_IN_DATA and not Path(own).expanduser().exists():
         raise UserError(
             f"The study '{study.name}' ran on {own}, which is no longer there. Give its new place with --data, "
             "or start another study with --name."

@@ -27,7 +27,7 @@ from vinebench.values import Value
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}
 WIDEST_PRESET = "full"
 MAX_TRIALS = 20_000
-_BUILT_IN = ("vineyard", "sample")
+BUILT_IN_DATA = ("vineyard", "sample")
 
 
 def _listed(value: object) -> object:
@@ -276,8 +276,8 @@ def load_study(path: Path) -> Study:
         key: tuple(model.model_copy(update=start(model.start_from)) for model in getattr(study, key))
         for key in ("models", "teachers")
     }
-    data = located(study.data, study.data.lower() in _BUILT_IN)
-    data = study.data.lower() if data == study.data and data.lower() in _BUILT_IN else data
+    data = located(study.data, study.data.lower() in BUILT_IN_DATA)
+    data = study.data.lower() if data == study.data and data.lower() in BUILT_IN_DATA else data
     # Only a study that states its `data` has it in `model_fields_set`, by which a resumed study finds its own.
     moved = {} if data == study.data else {"data": data}
     return study.model_copy(update=moved | start(study.start_from) | entries)
