@@ -22,8 +22,8 @@ Records = dict[str, AnyRecord]
 def copy_study(name: str, source: Ledger, target: Ledger, *, scores_only: bool = False) -> int:
     """Copies a study, and returns the number of its finished steps.
 
-    Every file is checked in both stores, and those that the target has damaged are written again. The study appears
-    in the target only once it is whole.
+    The files that the target lacks or has damaged are copied, and checked as they are. The study appears in the
+    target only once it is whole.
     """
     manifest = source.manifest(name)
     if source.store.url == target.store.url:
