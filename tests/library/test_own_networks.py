@@ -1,3 +1,4 @@
+import importlib
 import sys
 
 import pytest
@@ -75,3 +76,17 @@ def test_the_same_code_on_another_machine_has_the_same_checksum(write):
     for file in write("there").rglob("*.py"):
         file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
     assert checksum() == before
+
+
+def test_each_study_of_one_process_finds_the_network_in_its_own_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(own_networks, "_lent", [])
+    found = set()
+    for width in (8, 16):
+        (folder := tmp_path / str(width)).mkdir()
+        (folder / "notebook_nets.py").write_text(f"WIDTH = {width}\n")
+        own_networks.make_importable(["notebook_nets.Net"], [folder])
+        assert width == importlib.import_module("notebook_nets").WIDTH
+        found.add(own_networks.checksums(["notebook_nets.Net"])["notebook_nets.Net"])
+    del sys.modules["notebook_nets"]
+    assert len(found) == 2

@@ -14,13 +14,32 @@ from vinebench.values import digest, sha256
 
 _OUR_PACKAGES = ("vinebench", "vinebench_trainer")
 _IMPORT_FUNCTIONS = ("import_module", "__import__")
+_lent: list[str] = []
+"""The folders that the latest call put on the import path."""
 
 
 def make_importable(models: Iterable[str], folders: Iterable[Path]) -> list[str]:
-    """Puts `folders` last on the import path if a model needs them, and returns those that it put there."""
-    added = [str(folder) for folder in folders] if any(map(_module, models)) else []
-    sys.path.extend(folder for folder in added if folder not in sys.path)
+    """Puts `folders` last on the import path if a model needs them, and returns those that it put there.
+
+    A notebook may run several studies, each with a `nets.py` of its own. So an earlier call's folders leave the path,
+    and the networks that were imported from them are imported anew.
+    """
+    packages = {module.partition(".")[0] for module in map(_module, models) if module}
+    if not packages:
+        return []
+    for name, module in list(sys.modules.items()):
+        if (package := name.partition(".")[0]) in packages and _is_lent(package, module):
+            del sys.modules[name]
+    sys.path[:] = [folder for folder in sys.path if folder not in _lent]
+    added = [str(folder) for folder in folders]
+    _lent[:] = [folder for folder in dict.fromkeys(added) if folder not in sys.path]
+    sys.path.extend(_lent)
     return added
+
+
+def _is_lent(package: str, module: object) -> bool:
+    file = Path(getattr(module, "__file__", None) or "")
+    return any(file == Path(folder, f"{package}.py") or file.is_relative_to(Path(folder, package)) for folder in _lent)
 
 
 def checksums(models: Iterable[str]) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -44,6 +45,11 @@ class Cluster:
 
     def start(self) -> None:
         """Begins to start Ray, or asks the cluster for its first worker, and does not wait for either."""
+        if not self._connected and "ray" in sys.modules and sys.modules["ray"].is_initialized():
+            raise UserError(
+                "This program has already joined a Ray, and a study makes its own connection. "
+                "Call ray.shutdown() first. To use a cluster, set RAY_ADDRESS."
+            )
         if self.is_local:
             self._local_ray = self._local_ray or LocalRay(Machine.here().cpus)
         elif self._first_worker is None:
