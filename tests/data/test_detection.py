@@ -238,3 +238,17 @@ def test_a_yolo_export_that_validates_on_its_training_images_gets_a_real_split(t
     )
     dataset = dataset_of(tmp_path)
     assert [len(dataset.train), len(dataset.val), len(dataset.test)] == [5, 1, 2]
+
+
+def write_second_round(folder, frames):
+    """CVAT's export of two more frames. It lists the classes in another order than the first round."""
+    layouts.write_cvat(folder / "round2", [replace(frame, split="train") for frame in frames], subsets=False)
+
+
+@pytest.mark.parametrize("write", [write_folders, layouts.write_roboflow])
+def test_a_second_round_from_cvat_does_not_renumber_the_first(tmp_path, write):
+    write(tmp_path, FRAMES[2:])
+    if write is write_folders:
+        save(tmp_path / "class_names.txt", "\n".join(NAMES))
+    write_second_round(tmp_path, FRAMES[:2])
+    assert pixels(dataset_of(tmp_path)) == COUNTS

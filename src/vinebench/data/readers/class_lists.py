@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from vinebench.data.discovery.files import DatasetFiles
-from vinebench.data.discovery.names import nearest_above
+from vinebench.data.discovery.names import folder_of, nearest_above
 from vinebench.data.findings import Findings, itemised
 from vinebench.data.masks.legend import IGNORED_LABEL, VOC_VOID, Legend, LegendEntry
 from vinebench.data.masks.raw import RawMask, pack
@@ -88,14 +88,11 @@ def with_class_lists(
     If lists give one value or colour to different classes, each mask is read by the list that lies nearest above it.
     """
     lists = {}
-    for file_name, parse in parsers.items():
-        for file in listing.named(file_name):
-            with findings.about(file):
-                lists[file] = [replace(each, name=class_name(each.name)) for each in parse(listing, file)]
-                if not lists[file]:
-                    raise UserError("It lists no class. Export it again, or delete it.")
-        if lists:
-            break
+    for file, parse in _lists_in_use(listing, masks, parsers).items():
+        with findings.about(file):
+            lists[file] = [replace(each, name=class_name(each.name)) for each in parse(listing, file)]
+            if not lists[file]:
+                raise UserError("It lists no class. Export it again, or delete it.")
     classes = by_name(each for entries in lists.values() for each in entries)
     if lists:
         findings.info(f"The classes are named by {itemised(lists)}.")
@@ -114,6 +111,19 @@ def with_class_lists(
             findings.error(f"{itemised(lists)} disagree, and none lies in a folder above {mask.file}. Put one there.")
     renumbered = [LegendEntry(e.name, (indices[e.name],), shown=next(iter(e.colors), None)) for e in classes]
     return AnnotationSet(translated, renumbered)
+
+
+def _lists_in_use(
+    listing: DatasetFiles, masks: Sequence[Annotation], parsers: Mapping[str, Parser]
+) -> dict[str, Parser]:
+    """Returns all lists of the first kind that the dataset has, after any other that is the nearest above a mask."""
+    kinds = [files for name, parse in parsers.items() if (files := dict.fromkeys(listing.named(name), parse))]
+    if len(kinds) < 2:
+        return kinds[0] if kinds else {}
+    every = {file: parse for files in kinds for file, parse in files.items()}
+    one_per_folder = {folder_of(mask.file): mask.file for mask in masks}.values()
+    nearest = {file for name in one_per_folder for file in nearest_above(name, every)[:1]}
+    return {file: parse for file, parse in every.items() if file in nearest and file not in kinds[0]} | kinds[0]
 
 
 def _translated(mask: Annotation, legend: Legend, source: str, width: int, height: int) -> RawMask:

@@ -42,7 +42,8 @@ def read_voc(listing: DatasetFiles, findings: Findings) -> AnnotationSet | None:
     """Reads Pascal VOC, and CVAT's "Segmentation mask" export, which adds `labelmap.txt`."""
     if not listing.named("labelmap.txt") and not any("segmentationclass" in n.lower() for n in listing.pictures):
         return None
-    return with_class_lists(listing, mask_files(listing), {"labelmap.txt": labelmap, **_CLASS_LISTS}, findings)
+    parsers = {"labelmap.txt": labelmap, "_classes.csv": pixel_values, **_CLASS_LISTS}
+    return with_class_lists(listing, mask_files(listing), parsers, findings)
 
 
 def read_roboflow(listing: DatasetFiles, findings: Findings) -> AnnotationSet | None:
