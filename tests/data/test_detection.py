@@ -252,3 +252,12 @@ def test_a_second_round_from_cvat_does_not_renumber_the_first(tmp_path, write):
         save(tmp_path / "class_names.txt", "\n".join(NAMES))
     write_second_round(tmp_path, FRAMES[:2])
     assert pixels(dataset_of(tmp_path)) == COUNTS
+
+
+def test_masks_with_no_list_are_not_numbered_by_the_label_map_of_a_second_round(tmp_path):
+    write_second_round(write_folders(tmp_path, FRAMES[2:]), FRAMES[:2])
+    assert "round2/labelmap.txt" in refusal(tmp_path)
+    colors = [[90, 90, 90], *COLORS[1:].tolist()]
+    classes = [{"name": name, "value": index, "color": colors[index]} for index, name in enumerate(NAMES)]
+    save(tmp_path / "dataset.yaml", {"classes": classes})
+    assert pixels(dataset_of(tmp_path)) == COUNTS

@@ -2,7 +2,8 @@
 
 import csv
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -11,7 +12,7 @@ from vinebench.data.discovery.names import folder_of, nearest_above
 from vinebench.data.findings import Findings, itemised
 from vinebench.data.masks.legend import IGNORED_LABEL, VOC_VOID, Legend, LegendEntry
 from vinebench.data.masks.raw import RawMask, pack
-from vinebench.data.masks.survey import survey
+from vinebench.data.masks.survey import holds_indices, survey
 from vinebench.data.readers.annotations import Annotation, AnnotationSet, by_name, class_name
 from vinebench.data.settings import MAX_CLASSES, TOO_MANY_CLASSES
 from vinebench.errors import UserError
@@ -96,6 +97,8 @@ def with_class_lists(
     classes = by_name(each for entries in lists.values() for each in entries)
     if lists:
         findings.info(f"The classes are named by {itemised(lists)}.")
+    if any(each.colors for each in classes) and not any(each.value for each in listing.settings.classes):
+        _refuse_borrowed_numbers(masks, lists, findings)
     merged = Legend(tuple(classes), LegendEntry(IGNORED_LABEL))
     if len(set(map(tuple, lists.values()))) < 2 or not (merged.shared("values") or merged.shared("colors")):
         return AnnotationSet(list(masks), classes)
@@ -124,6 +127,23 @@ def _lists_in_use(
     one_per_folder = {folder_of(mask.file): mask.file for mask in masks}.values()
     nearest = {file for name in one_per_folder for file in nearest_above(name, every)[:1]}
     return {file: parse for file, parse in every.items() if file in nearest and file not in kinds[0]} | kinds[0]
+
+
+def _refuse_borrowed_numbers(masks: Sequence[Annotation], lists: Collection[str], findings: Findings) -> None:
+    """Adds an error if grey masks lie outside the export whose colours are listed. Its order need not be theirs."""
+    homes = tuple(f"{folder_of(file)}/".lstrip("/") for file in lists)
+    outside = [mask for mask in masks if not mask.file.startswith(homes)]
+    if not 0 < len(outside) < len(masks):
+        return
+    for mask in {folder_of(mask.file): mask for mask in outside}.values():
+        with suppress(UserError, OSError):  # It is reported when all masks are read.
+            found = survey(mask.load(0, 0))
+            if found.kind == "grey" or (found.kind == "rgb" and holds_indices([found])):
+                findings.error(
+                    f"{mask.file} holds values, and lies outside the export that {itemised(lists)} describes. Put a "
+                    "class_names.txt in a folder above it, or give each class its `value` and `color` in dataset.yaml."
+                )
+                return
 
 
 def _translated(mask: Annotation, legend: Legend, source: str, width: int, height: int) -> RawMask:
