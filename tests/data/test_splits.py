@@ -226,3 +226,15 @@ def test_a_labelled_copy_takes_its_twin_out_of_the_pool(tmp_path):
     after = dataset_of(tmp_path, before)
     assert set(names(before.unlabeled)) - set(names(after.unlabeled)) == {"plant_0030.jpg", "plant_0031.jpg"}
     assert len({sample.series for sample in (*after.train, *after.unlabeled)}) == 1
+
+
+def test_unlabelled_members_of_a_stated_test_split_are_withheld(tmp_path):
+    write_folders(tmp_path / "a", FRAMES[:8], image="images/june/{stem}.jpg", mask="masks/june/{stem}.png")
+    write_folders(tmp_path / "a", FRAMES[8:11], image="images/july/{stem}.jpg", mask="masks/july/{stem}.png")
+    for frame, name in zip(FRAMES[11:], ["images/july/a", "unlabeled/july/b", "images/june/c"], strict=False):
+        save(tmp_path / f"a/{name}.jpg", frame.photo)
+    save(tmp_path / "a/dataset.yaml", {"splits": {"test": "*/july"}})
+    save(write_folders(tmp_path / "b", FRAMES[1:]) / "test/unlabeled/a.jpg", FRAMES[0].photo)
+    stated = dataset_of(tmp_path / "a")
+    assert (sorted(names(stated.withheld)), names(stated.unlabeled)) == (["a.jpg", "b.jpg"], ["c.jpg"])
+    assert names(dataset_of(tmp_path / "b").withheld) == ["a.jpg"]

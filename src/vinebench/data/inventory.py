@@ -114,7 +114,7 @@ def _link_splits(
     images = list(claims)
     claims |= {image: listed[image] for image in images if image in listed}
     for image in images:
-        if stated := {split for split, patterns in listing.settings.splits.items() if matches(image, patterns)}:
+        if stated := _stated_splits(image, listing):
             claims[image] = stated
     if twice := [f"{image} ({' and '.join(sorted(claims[image]))})" for image in images if len(claims[image]) > 1]:
         findings.warning(f"Listed in two splits, and kept out of training: {itemised(twice)}.")
@@ -123,6 +123,10 @@ def _link_splits(
     described = {link.image for link in links if link.split == final[link.image]}
     kept = [link for link in links if link.split in (None, final[link.image]) or link.image not in described]
     return [Link(link.annotation, link.image, final[link.image]) for link in kept]
+
+
+def _stated_splits(image: str, listing: DatasetFiles) -> set[Split]:
+    return {split for split, patterns in listing.settings.splits.items() if matches(image, patterns)}
 
 
 def _unlabeled(
@@ -146,9 +150,10 @@ def _unlabeled(
             "photos of other scenes under `unlabeled`. `skip` the rest, such as edits of labelled photos."
         )
     _report_unread(listing, findings)
-    entries = [ImageEntry(name, listing.root / name) for name in meant]
-    for name in orphans:
-        split = max(listed.get(name, ()), key=_PRECEDENCE.index, default=describe(folder_of(name)).split)
+    entries = []
+    for name in (*meant, *orphans):
+        claims = _stated_splits(name, listing) or listed.get(name, set())
+        split = max(claims, key=_PRECEDENCE.index, default=describe(folder_of(name)).split)
         entries.append(ImageEntry(name, listing.root / name, split))
     return entries
 
