@@ -238,3 +238,14 @@ def test_unlabelled_members_of_a_stated_test_split_are_withheld(tmp_path):
     stated = dataset_of(tmp_path / "a")
     assert (sorted(names(stated.withheld)), names(stated.unlabeled)) == (["a.jpg", "b.jpg"], ["c.jpg"])
     assert names(dataset_of(tmp_path / "b").withheld) == ["a.jpg"]
+
+
+def test_frames_labelled_from_several_videos_stay_in_them(tmp_path):
+    write_unsplit(tmp_path, generate(seed=3))
+    for row, frames in (("row1", CHAIN[:15]), ("row2", CHAIN[30:45])):
+        for frame in frames:
+            save(tmp_path / f"unlabeled/{row}/f{frame.stem}.jpg", frame.photo, quality=92)
+    write_unsplit(tmp_path / "round2", [replace(frame, stem=f"f{frame.stem}") for frame in (CHAIN[7], CHAIN[37])])
+    save(tmp_path / "dataset.yaml", {"splits": {"test": "round2"}})
+    withheld = {int(name[7:11]) for name in names(dataset_of(tmp_path).withheld)}
+    assert withheld == {*range(5, 10), *range(35, 40)}

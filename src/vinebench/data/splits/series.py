@@ -70,16 +70,24 @@ def _joined_by_copies(
     """Moves a series of labelled images to the one series that holds their unlabelled copies under the same numbers.
 
     Frames that were labelled in a later round lie in a folder of their own, yet neighbour those that stayed behind.
+    If they came from several series and each has such a copy, each goes to that of its own copy.
     """
     pool = {
         (picture, at.number): at.series for n, at in positions.items() if n not in labelled for picture in pictures[n]
     }
-    sources: dict[str, set[str]] = defaultdict(set)
+    sources: dict[str, dict[str, set[str]]] = defaultdict(dict)
     for name in labelled & positions.keys():
         series, number = positions[name]
-        sources[series] |= {pool[picture, number] for picture in pictures[name] if (picture, number) in pool}
-    joined = {series: found.pop() for series, found in sources.items() if len(found) == 1}
-    return {name: Position(joined.get(at.series, at.series), at.number) for name, at in positions.items()}
+        sources[series][name] = {pool[picture, number] for picture in pictures[name] if (picture, number) in pool}
+    joined, moved = {}, {}
+    for series, members in sources.items():
+        if len(found := set[str]().union(*members.values())) == 1:
+            joined[series] = found.pop()
+        elif all(members.values()):
+            moved |= {name: min(own) for name, own in members.items()}
+    return {
+        name: Position(moved.get(name) or joined.get(at.series, at.series), at.number) for name, at in positions.items()
+    }
 
 
 def video_positions(
