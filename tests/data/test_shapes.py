@@ -177,3 +177,9 @@ def test_yolo_poses_are_refused(tmp_path, row, settings):
     for path in tmp_path.glob("labels/*/*.txt"):
         save(path, row)
     assert "keypoints" in refusal(tmp_path)
+
+
+def test_settings_in_the_dataset_yaml_of_a_yolo_export_count(tmp_path):
+    file = layouts.write_yolo(tmp_path, FRAMES, "dataset.yaml") / "dataset.yaml"
+    save(file, file.read_text() + "ignore: stem\n")
+    assert dataset_of(tmp_path).class_names == layouts.NAMES[:3]

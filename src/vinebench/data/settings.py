@@ -150,10 +150,12 @@ class Settings(_Written):
 
 
 def read_settings(path: Path) -> Settings | None:
-    """Returns the settings, or None if the file is YOLO's own, which often has the same name."""
+    """Returns the settings, or None if the file is YOLO's own, which often has the same name, and holds none."""
     content = yamlfile.read_mapping(path)
     if "names" in content and "classes" not in content:
-        return None
+        content = {key: value for key, value in content.items() if key in Settings.model_fields}
+        if content.keys() <= {"name"}:
+            return None
     return yamlfile.validate(Settings, {key: value for key, value in content.items() if value is not None}, path)
 
 
