@@ -183,3 +183,10 @@ def test_settings_in_the_dataset_yaml_of_a_yolo_export_count(tmp_path):
     file = layouts.write_yolo(tmp_path, FRAMES, "dataset.yaml") / "dataset.yaml"
     save(file, file.read_text() + "ignore: stem\n")
     assert dataset_of(tmp_path).class_names == layouts.NAMES[:3]
+
+
+def test_empty_yolo_files_are_unlabelled_if_the_settings_say_so(tmp_path):
+    save(layouts.write_yolo(tmp_path, FRAMES) / "labels/train/plant_0000.txt", "")
+    assert dataset_of(tmp_path).unlabeled == ()
+    save(tmp_path / "dataset.yaml", {"unannotated": "unlabeled"})
+    assert names(dataset_of(tmp_path).unlabeled) == [FIRST]

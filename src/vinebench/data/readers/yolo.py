@@ -36,6 +36,8 @@ def read(listing: DatasetFiles, findings: Findings) -> AnnotationSet | None:
         drawings += _drawings(listing, members, stems, source, lists.get(source, {}), findings)
     if listing.settings.unannotated == "background":
         drawings += _without_file(photos, files)
+    elif listing.settings.unannotated == "unlabeled":
+        drawings = [each for each in drawings if each.shapes]
     used = sorted({shape.label for each in drawings for shape in each.shapes}, key=lambda label: (len(label), label))
     labels = [*(label for names in lists.values() for label in names.values()), *used]
     return drawn_export(listing, drawings, labels, findings, layered=False, labels_listed=bool(lists))
