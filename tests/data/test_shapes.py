@@ -190,3 +190,15 @@ def test_empty_yolo_files_are_unlabelled_if_the_settings_say_so(tmp_path):
     assert dataset_of(tmp_path).unlabeled == ()
     save(tmp_path / "dataset.yaml", {"unannotated": "unlabeled"})
     assert names(dataset_of(tmp_path).unlabeled) == [FIRST]
+
+
+def test_a_brush_painted_on_the_stored_photo_is_never_scrambled(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    layouts.write_label_studio(tmp_path, FRAMES, brush=True)
+    for frame in FRAMES:
+        save(tmp_path / "images" / frame.split / f"{frame.stem}.jpg", frame.photo, exif=exif)
+    save(tmp_path / "dataset.yaml", {"mask_orientation": "upright"})
+    assert "as it is stored" in refusal(tmp_path)
+    (tmp_path / "dataset.yaml").unlink()
+    assert np.array_equal(masks_of(tmp_path)[FIRST] > 0, np.rot90(FRAMES[0].mask, -1) > 0)

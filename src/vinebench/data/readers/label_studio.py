@@ -95,7 +95,8 @@ def _shape(region: dict[str, Any], label: str) -> Shape:
     """Coordinates are percentages of the image's sides, and rotations turn about the point (x, y)."""
     value, kind = region["value"], _kind(region)
     if kind in ("brush", "magicwand"):
-        return Shape(label, paint=partial(_painted, bytes(value["rle"])))
+        corner = int(region.get("original_width") or 0), int(region.get("original_height") or 0)
+        return Shape(label, paint=partial(_painted, bytes(value["rle"])), paint_corner=corner)
     if kind == "polygon":
         return Shape(label, [points_of(value["points"]) / 100], relative=True)
     size = np.array([region.get("original_width") or 1, region.get("original_height") or 1])
