@@ -261,3 +261,8 @@ def test_masks_with_no_list_are_not_numbered_by_the_label_map_of_a_second_round(
     classes = [{"name": name, "value": index, "color": colors[index]} for index, name in enumerate(NAMES)]
     save(tmp_path / "dataset.yaml", {"classes": classes})
     assert pixels(dataset_of(tmp_path)) == COUNTS
+
+
+def test_a_table_with_a_huge_cell_is_named_as_unread(tmp_path):
+    save(write_unsplit(tmp_path, FRAMES) / "train.csv", "id,runs\nplant_0000," + "1 2 " * 40_000)
+    assert "train.csv" in said(dataset_of(tmp_path), "warning")

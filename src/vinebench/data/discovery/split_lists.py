@@ -86,7 +86,7 @@ def _read(listing: DatasetFiles, name: str, findings: Findings) -> Lists:
     stem = name.rpartition("/")[2].rpartition(".")[0]
     only_split = describe(stem).split if all(_LIST_WORDS.issuperset(part) for part in place_words(stem)) else None
     if only_split and suffix_of(name) in _LIST_SUFFIXES:
-        with findings.about(name):
+        with findings.about(name), suppress(csv.Error):
             rows = _rows(listing, name)
             return {only_split: [_image_cell(row) for row in rows]} if rows else {}
     with suppress(UserError, OSError, csv.Error):
