@@ -266,3 +266,8 @@ def test_masks_with_no_list_are_not_numbered_by_the_label_map_of_a_second_round(
 def test_a_table_with_a_huge_cell_is_named_as_unread(tmp_path):
     save(write_unsplit(tmp_path, FRAMES) / "train.csv", "id,runs\nplant_0000," + "1 2 " * 40_000)
     assert "train.csv" in said(dataset_of(tmp_path), "warning")
+
+
+def test_a_comment_in_a_list_of_names_is_no_class(tmp_path):
+    save(write_folders(tmp_path, FRAMES) / "class_names.txt", "\n".join(["# in index order", *NAMES]))
+    assert pixels(dataset_of(tmp_path)) == COUNTS

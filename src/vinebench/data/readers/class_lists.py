@@ -52,7 +52,7 @@ def label_colors(listing: DatasetFiles, file: str) -> list[LegendEntry]:
 
 def names_in_order(listing: DatasetFiles, file: str) -> list[LegendEntry]:
     """Reads one name a line, in index order, as labelme's converters write them. `__ignore__` has no index."""
-    names = [line for line in listing.lines(file) if line and line != IGNORED_LABEL]
+    names = [line for _, line in _entries(listing, file) if line != IGNORED_LABEL]
     return [LegendEntry(name, (index,)) for index, name in enumerate(names)]
 
 
