@@ -12,6 +12,7 @@ from tests.data.inspection import dataset_of, masks_of, names, pixels, refusal, 
 from tests.data.layouts import COLORS, NAMES, generate, save, true_counts, write_folders, write_unsplit
 from vinebench.data.conversion import AnnotatedImage
 from vinebench.data.cvat_archive import cvat_archive
+from vinebench.output_folder import journal_of
 
 FRAMES = generate(train=6, test=2, size=(48, 64))
 COUNTS = true_counts(FRAMES)
@@ -271,3 +272,10 @@ def test_a_table_with_a_huge_cell_is_named_as_unread(tmp_path):
 def test_a_comment_in_a_list_of_names_is_no_class(tmp_path):
     save(write_folders(tmp_path, FRAMES) / "class_names.txt", "\n".join(["# in index order", *NAMES]))
     assert pixels(dataset_of(tmp_path)) == COUNTS
+
+
+def test_predictions_inside_the_dataset_are_named(tmp_path):
+    write_unsplit(tmp_path, FRAMES[2:])
+    write_folders(tmp_path, FRAMES[:2], image=IMAGES, mask="out/masks/{stem}.png")
+    save(journal_of(tmp_path / "out", "predict"), "")
+    assert "`vinebench predict` wrote to out/masks" in said(dataset_of(tmp_path), "warning")

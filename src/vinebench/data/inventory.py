@@ -20,6 +20,7 @@ from vinebench.data.readers import LAYOUTS
 from vinebench.data.readers.annotations import Annotation, AnnotationSet
 from vinebench.media.frames import VIDEO_SUFFIXES
 from vinebench.media.images import find_images
+from vinebench.output_folder import journal_of
 from vinebench.text import counted
 
 _PRECEDENCE: tuple[Split, ...] = ("train", "val", "test")
@@ -48,6 +49,7 @@ def take_inventory(listing: DatasetFiles, findings: Findings) -> Inventory:
     layout, export, links = detected.layout, detected.export, detected.links
     example = next((link for link in links if link.split != "test"), links[0])
     findings.info(f"The layout is read as '{layout}'. For example, {example.annotation.file} labels {example.image}.")
+    _warn_of_predictions(listing, links, findings)
     labelled = list(dict.fromkeys(link.image for link in links))
     others = _without(detected.photos, labelled)
     elsewhere = _from_elsewhere(listing, findings)
@@ -77,6 +79,16 @@ def take_inventory(listing: DatasetFiles, findings: Findings) -> Inventory:
         if count > 1:
             findings.error(f"{count} images would share the name {name}. Rename one, or its folder.")
     return Inventory(layout, export, tuple(labelsets), named)
+
+
+def _warn_of_predictions(listing: DatasetFiles, links: Sequence[Link], findings: Findings) -> None:
+    paths = {Path(folder) for folder in {folder_of(link.annotation.file) for link in links}}
+    homes = {home for path in paths for home in (path, *path.parents) if home.name == "masks"}
+    if made := sorted(home.as_posix() for home in homes if journal_of(listing.root / home.parent, "predict").exists()):
+        findings.warning(
+            f"The masks that `vinebench predict` wrote to {itemised(made)} are read as labels. Unless someone has "
+            "corrected them, move them out of the dataset, or `skip` them in dataset.yaml."
+        )
 
 
 def _without(names: Sequence[str], unwanted: Iterable[str]) -> list[str]:
