@@ -118,3 +118,8 @@ def test_the_command_writes_confidences_and_leaves_doubtful_pixels_out(model, tm
     with Image.open(tmp_path / "out/confidence/a.png") as confidence:
         assert np.array(confidence)[0, [0, -1]].tolist() == [255, round(255 / (1 + np.exp(-1)))]
     assert [float(rows(tmp_path / "out")[0][name]) for name in ("red", "green", "blue")] == [75, 0, 0]
+
+
+def test_a_lone_damaged_image_has_the_status_of_one_among_others(model, tmp_path):
+    (tmp_path / "cut.jpg").write_bytes(save_image(tmp_path / "whole.jpg", blocks(0)).read_bytes()[:300])
+    assert "cut.jpg" in vinebench("predict", model, tmp_path / "cut.jpg", "-o", tmp_path / "out", status=1).stderr

@@ -48,6 +48,7 @@ def predict(
     from vinebench.inference import Predictor, predict_files
     from vinebench.inference.runtimes import RUNTIMES
     from vinebench.media.frames import is_video
+    from vinebench.media.images import IMAGE_SUFFIXES
 
     keep_freed_memory()
     streams = STREAMS if threads != 1 and (source.is_dir() or is_video(source)) else 1
@@ -78,7 +79,11 @@ def predict(
     if suffixes := ", ".join(sorted({path.suffix.lower() or "no suffix" for path in summary.skipped})[:10]):
         say(f"Skipped {counted(len(summary.skipped), 'file')} of a kind that is no image or video ({suffixes}).")
     if not summary.frames:
-        raise UserError("Nothing could be read, so no masks were written.")
+        nothing = "Nothing could be read, so no masks were written."
+        if not (source.is_dir() or is_video(source) or source.suffix.lower() in IMAGE_SUFFIXES):
+            raise UserError(nothing)
+        say(nothing)
+        raise typer.Exit(1)
     print(f"Frames segmented: {summary.frames}, at {rate:.1f} per second with {title}. They are in {output}.")
     if summary.failures:
         say(f"Unreadable files: {len(summary.failures)}.")
