@@ -12,6 +12,7 @@ from tests.data.inspection import dataset_of, masks_of, names, pixels, refusal, 
 from tests.data.layouts import COLORS, NAMES, generate, save, true_counts, write_folders, write_unsplit
 from vinebench.data.conversion import AnnotatedImage
 from vinebench.data.cvat_archive import cvat_archive
+from vinebench.output_folder import journal_of
 
 FRAMES = generate(train=6, test=2, size=(48, 64))
 COUNTS = true_counts(FRAMES)
@@ -238,3 +239,43 @@ def test_a_yolo_export_that_validates_on_its_training_images_gets_a_real_split(t
     )
     dataset = dataset_of(tmp_path)
     assert [len(dataset.train), len(dataset.val), len(dataset.test)] == [5, 1, 2]
+
+
+def write_second_round(folder, frames):
+    """CVAT's export of two more frames. It lists the classes in another order than the first round."""
+    layouts.write_cvat(folder / "round2", [replace(frame, split="train") for frame in frames], subsets=False)
+
+
+@pytest.mark.parametrize("write", [write_folders, layouts.write_roboflow])
+def test_a_second_round_from_cvat_does_not_renumber_the_first(tmp_path, write):
+    write(tmp_path, FRAMES[2:])
+    if write is write_folders:
+        save(tmp_path / "class_names.txt", "\n".join(NAMES))
+    write_second_round(tmp_path, FRAMES[:2])
+    assert pixels(dataset_of(tmp_path)) == COUNTS
+
+
+def test_masks_with_no_list_are_not_numbered_by_the_label_map_of_a_second_round(tmp_path):
+    write_second_round(write_folders(tmp_path, FRAMES[2:]), FRAMES[:2])
+    assert "round2/labelmap.txt" in refusal(tmp_path)
+    colors = [[90, 90, 90], *COLORS[1:].tolist()]
+    classes = [{"name": name, "value": index, "color": colors[index]} for index, name in enumerate(NAMES)]
+    save(tmp_path / "dataset.yaml", {"classes": classes})
+    assert pixels(dataset_of(tmp_path)) == COUNTS
+
+
+def test_a_table_with_a_huge_cell_is_named_as_unread(tmp_path):
+    save(write_unsplit(tmp_path, FRAMES) / "train.csv", "id,runs\nplant_0000," + "1 2 " * 40_000)
+    assert "train.csv" in said(dataset_of(tmp_path), "warning")
+
+
+def test_a_comment_in_a_list_of_names_is_no_class(tmp_path):
+    save(write_folders(tmp_path, FRAMES) / "class_names.txt", "\n".join(["# in index order", *NAMES]))
+    assert pixels(dataset_of(tmp_path)) == COUNTS
+
+
+def test_predictions_inside_the_dataset_are_named(tmp_path):
+    write_unsplit(tmp_path, FRAMES[2:])
+    write_folders(tmp_path, FRAMES[:2], image=IMAGES, mask="out/masks/{stem}.png")
+    save(journal_of(tmp_path / "out", "predict"), "")
+    assert "`vinebench predict` wrote to out/masks" in said(dataset_of(tmp_path), "warning")

@@ -20,6 +20,7 @@ from vinebench.data.readers import LAYOUTS
 from vinebench.data.readers.annotations import Annotation, AnnotationSet
 from vinebench.media.frames import VIDEO_SUFFIXES
 from vinebench.media.images import find_images
+from vinebench.output_folder import journal_of
 from vinebench.text import counted
 
 _PRECEDENCE: tuple[Split, ...] = ("train", "val", "test")
@@ -48,6 +49,7 @@ def take_inventory(listing: DatasetFiles, findings: Findings) -> Inventory:
     layout, export, links = detected.layout, detected.export, detected.links
     example = next((link for link in links if link.split != "test"), links[0])
     findings.info(f"The layout is read as '{layout}'. For example, {example.annotation.file} labels {example.image}.")
+    _warn_of_predictions(listing, links, findings)
     labelled = list(dict.fromkeys(link.image for link in links))
     others = _without(detected.photos, labelled)
     elsewhere = _from_elsewhere(listing, findings)
@@ -77,6 +79,16 @@ def take_inventory(listing: DatasetFiles, findings: Findings) -> Inventory:
         if count > 1:
             findings.error(f"{count} images would share the name {name}. Rename one, or its folder.")
     return Inventory(layout, export, tuple(labelsets), named)
+
+
+def _warn_of_predictions(listing: DatasetFiles, links: Sequence[Link], findings: Findings) -> None:
+    paths = {Path(folder) for folder in {folder_of(link.annotation.file) for link in links}}
+    homes = {home for path in paths for home in (path, *path.parents) if home.name == "masks"}
+    if made := sorted(home.as_posix() for home in homes if journal_of(listing.root / home.parent, "predict").exists()):
+        findings.warning(
+            f"The masks that `vinebench predict` wrote to {itemised(made)} are read as labels. Unless someone has "
+            "corrected them, move them out of the dataset, or `skip` them in dataset.yaml."
+        )
 
 
 def _without(names: Sequence[str], unwanted: Iterable[str]) -> list[str]:
@@ -114,7 +126,7 @@ def _link_splits(
     images = list(claims)
     claims |= {image: listed[image] for image in images if image in listed}
     for image in images:
-        if stated := {split for split, patterns in listing.settings.splits.items() if matches(image, patterns)}:
+        if stated := _stated_splits(image, listing):
             claims[image] = stated
     if twice := [f"{image} ({' and '.join(sorted(claims[image]))})" for image in images if len(claims[image]) > 1]:
         findings.warning(f"Listed in two splits, and kept out of training: {itemised(twice)}.")
@@ -123,6 +135,10 @@ def _link_splits(
     described = {link.image for link in links if link.split == final[link.image]}
     kept = [link for link in links if link.split in (None, final[link.image]) or link.image not in described]
     return [Link(link.annotation, link.image, final[link.image]) for link in kept]
+
+
+def _stated_splits(image: str, listing: DatasetFiles) -> set[Split]:
+    return {split for split, patterns in listing.settings.splits.items() if matches(image, patterns)}
 
 
 def _unlabeled(
@@ -146,9 +162,10 @@ def _unlabeled(
             "photos of other scenes under `unlabeled`. `skip` the rest, such as edits of labelled photos."
         )
     _report_unread(listing, findings)
-    entries = [ImageEntry(name, listing.root / name) for name in meant]
-    for name in orphans:
-        split = max(listed.get(name, ()), key=_PRECEDENCE.index, default=describe(folder_of(name)).split)
+    entries = []
+    for name in (*meant, *orphans):
+        claims = _stated_splits(name, listing) or listed.get(name, set())
+        split = max(claims, key=_PRECEDENCE.index, default=describe(folder_of(name)).split)
         entries.append(ImageEntry(name, listing.root / name, split))
     return entries
 
