@@ -98,3 +98,14 @@ def test_another_page_starts_at_its_top_and_with_its_own_metric(page, served, wi
     expect(drop_down(page, "Metric")).to_have_value("mIoU")
     expect(main).to_have_js_property("scrollTop", 0)
     expect(page.get_by_test_id("stSidebar")).to_have_attribute("data-collapsed", str(width < 768).lower())
+
+
+def test_a_page_that_is_opened_right_after_back_keeps_the_urls_choices(page, served):
+    visit(page, served.address, "scores", study=AWKWARD_NAME, labelset="BLDO", metric="dice")
+    page.get_by_role("navigation").get_by_role("link", name="Ranking").evaluate("""link => {
+        history.pushState({}, "", location.href.replace("BLDO", "OSO").replace("&metric=dice", ""));
+        dispatchEvent(new PopStateEvent("popstate"));
+        link.click();
+    }""")
+    settle(page, "Ranking")
+    assert query_of(page) == {"study": AWKWARD_NAME, "labelset": "OSO"}

@@ -32,6 +32,11 @@ class Choices:
         self._pins: Query = {}
         self._replacements: Query = {}
 
+    @property
+    def refused(self) -> list[str]:
+        """The keys of the URL that cannot be followed."""
+        return list(self._replacements)
+
     def wanted(self, key: str) -> list[str]:
         """Returns the values that the URL gives a key, whether or not they are valid."""
         return [value for value in self._query.get(key, []) if value]

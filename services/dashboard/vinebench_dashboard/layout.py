@@ -1,5 +1,6 @@
 """The frame around the pages: navigation, the choice of study, notices, and the refresh."""
 
+import json
 import shlex
 from collections.abc import Callable
 from html import escape
@@ -119,7 +120,7 @@ def _navigation(choices: Choices) -> str:
         link_html(choices.link("" if path == _HOME else path), title, current=path == choices.path)
         for path, (title, _) in PAGES.items()
     )
-    return f'<nav class="pages">{"".join(links)}</nav>'
+    return f'<nav class="pages" data-refused="{escape(json.dumps(choices.refused))}">{"".join(links)}</nav>'
 
 
 def _announce_new_studies(studies: list[str], shown: str) -> None:

@@ -10,21 +10,35 @@ function go(method, url) {
   dispatchEvent(new PopStateEvent("popstate"));
 }
 
-function replaceInUrl(query) {
-  const url = new URL(location);
+function withQuery(url, query) {
   for (const [key, values] of Object.entries(query)) {
     url.searchParams.delete(key);
     for (const value of values) url.searchParams.append(key, value);
   }
+  return url;
+}
+
+function replaceInUrl(query) {
+  const url = withQuery(new URL(location), query);
   if (url.href !== location.href) go("replaceState", url);
+}
+
+// Links are drawn last, so just after Back they still hold the choices from before. The URL has the present ones.
+// Only the keys that the page could not follow are taken from the link.
+function withPresentChoices(link, refused) {
+  const url = Object.assign(new URL(link.href), { search: location.search });
+  const drawn = new URLSearchParams(link.search);
+  return withQuery(url, Object.fromEntries(refused.map((key) => [key, drawn.getAll(key)])));
 }
 
 document.addEventListener("click", (event) => {
   const link = event.target.closest("a[data-route]");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   event.preventDefault();
-  if (link.href !== location.href) go("pushState", link.href);
-  if (PHONE.matches && link.closest("nav.pages")) {
+  const pages = link.closest("nav.pages");
+  const { href } = pages ? withPresentChoices(link, JSON.parse(pages.dataset.refused)) : link;
+  if (href !== location.href) go("pushState", href);
+  if (PHONE.matches && pages) {
     document.querySelector('[data-testid="stSidebarCollapseButton"] button')?.click();
   }
 });
