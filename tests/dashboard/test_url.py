@@ -109,3 +109,12 @@ def test_a_page_that_is_opened_right_after_back_keeps_the_urls_choices(page, ser
     }""")
     settle(page, "Ranking")
     assert query_of(page) == {"study": AWKWARD_NAME, "labelset": "OSO"}
+
+
+def test_a_study_that_began_before_the_tab_was_opened_is_not_announced(page, served):
+    visit(page, served.address, "dataset", study=AWKWARD_NAME, labelset="BLDO")
+    FakeStudy("already there", models=1).save(served.ledger)
+    page.reload()
+    settle(page)
+    FakeStudy("later", models=1).save(served.ledger)
+    shows(page, "A new study has started: later.")

@@ -33,6 +33,7 @@ PAGES = {
     "dataset": ("Dataset", tables.dataset),
 }
 _HOME = "overview"
+_KNOWN_STUDIES = "known studies"
 _STYLE = STYLE + Path(__file__).with_name("style.css").read_text(encoding="utf-8")
 
 # The keys of the URL that lose their meaning when the label set, the results or the study change.
@@ -53,8 +54,9 @@ def show_dashboard(url: str) -> None:
     choices, names = Choices(page.url_path or _HOME), _names(url)
     navigation, end = st.sidebar.container(), st.container(key="unseen")
     wanted = set(choices.wanted("study"))
-    if names.value and not (wanted and wanted <= set(names.value.names)):
-        names.refresh()  # The study that the link names, or else the newest, may have only just begun.
+    is_new_tab = _KNOWN_STUDIES not in st.session_state and not names.error
+    if names.value and (is_new_tab or not (wanted and wanted <= set(names.value.names))):
+        names.refresh()  # A study may have only just begun: the link's, the newest, or one that is no news to this tab.
     studies, error = names.poll(), names.error
     if studies and studies.names:
         _show_study(url, studies, choices)
@@ -125,7 +127,7 @@ def _navigation(choices: Choices) -> str:
 
 def _announce_new_studies(studies: list[str], shown: str) -> None:
     """Links to the studies that have appeared since this browser tab was opened, until they have been visited."""
-    known: set[str] = st.session_state.setdefault("known studies", set(studies))
+    known: set[str] = st.session_state.setdefault(_KNOWN_STUDIES, set(studies))
     known.add(shown)
     if new := [name for name in studies if name not in known]:
         links = ", ".join(link_html(f"./?{urlencode({'study': name})}", escape(name)) for name in new)
