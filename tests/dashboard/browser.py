@@ -1,10 +1,11 @@
 """Runs `vinebench dashboard` and looks at it with Chromium, as a user does."""
 
+import http.client
 import shutil
 import socket
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 from playwright.sync_api import expect, sync_playwright
@@ -23,7 +24,7 @@ def dashboard(store, launch=command):
         port = probe.getsockname()[1]
     server = subprocess.Popen(launch("dashboard", "--store", store, "--port", port), stdout=subprocess.DEVNULL)
     try:
-        while not _listens(port):
+        while not _answers(port):
             assert server.poll() is None, "The dashboard ended"
             time.sleep(0.1)
         yield f"http://127.0.0.1:{port}"
@@ -51,12 +52,14 @@ def visit(page, address, path="", **query):
 
 def follow(page, path="", **query):
     """Goes to an address as Back and Forward do, which is far quicker than loading the page again."""
+    _wait_until_idle(page)
     script = "url => { history.pushState({}, '', url); dispatchEvent(new PopStateEvent('popstate')) }"
     page.evaluate(script, f"/{path}?{urlencode(query, doseq=True)}")
     settle(page, PAGES[path or "overview"][0])
 
 
 def open_page(page, path):
+    _wait_until_idle(page)
     page.get_by_role("navigation").get_by_role("link", name=PAGES[path][0], exact=True).click()
     settle(page, PAGES[path][0])
 
@@ -91,7 +94,7 @@ def download(page, button):
 def settle(page, title=None):
     """Waits until the page is drawn."""
     page.get_by_role("heading", name=title, level=2, exact=bool(title)).wait_for()
-    page.locator('[data-testid="stApp"][data-test-script-state="notRunning"]').wait_for()
+    _wait_until_idle(page)
 
 
 def choose(page, label, option):
@@ -103,6 +106,16 @@ def drop_down(page, label):
     return page.get_by_test_id("stSelectbox").filter(has=page.get_by_text(label, exact=True)).get_by_role("combobox")
 
 
-def _listens(port):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
+def _wait_until_idle(page):
+    """A page shows its text before it writes the URL and the links, which ends its run."""
+    page.locator('[data-testid="stApp"][data-test-script-state="notRunning"]').wait_for()
+
+
+def _answers(port):
+    """An open port is not enough: the dashboard opens it once to see that it is free, long before it serves."""
+    with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+        try:
+            connection.request("GET", "/_stcore/health")
+            return connection.getresponse().status == 200
+        except (OSError, http.client.HTTPException):
+            return False

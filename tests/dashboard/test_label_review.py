@@ -85,7 +85,9 @@ def test_trained_networks_find_the_planted_mistakes_and_no_test_mask(served, mis
 
 
 def test_the_page_lists_them_and_offers_the_frames_for_cvat(page, served, mislabelled):
-    visit(page, served.address, "labels", study="mislabelled")
+    # With a default left to pin, the page would be drawn a second time, which cancels a download.
+    choices = {"labelset": mislabelled.revision.labelsets[0], "frame": "val/images/plant_1000.png"}
+    visit(page, served.address, "labels", study="mislabelled", **choices)
     shows(
         page,
         "In 3 of 17 training and validation images",

@@ -134,7 +134,7 @@ def test_charts_fit_the_screen_and_follow_its_theme(page, served, width, scheme)
         charts = page.get_by_test_id("stVegaLiteChart")
         expect(charts.nth(1)).to_be_visible()
         expect(charts.locator("svg.marks")).to_have_count(charts.count())
-        assert page.evaluate(MISFITS) == []
+        page.wait_for_function(f"() => ({MISFITS})().length === 0")  # A chart takes its width after it appears.
     colors = [
         page.get_by_test_id("stApp").evaluate("app => getComputedStyle(app).backgroundColor"),
         page.locator(".caveat").first.evaluate("box => getComputedStyle(box).backgroundColor"),
