@@ -184,12 +184,19 @@ def test_the_unlabelled_images_are_valued_between_measured_points_only():
 
 
 def test_a_label_curve_with_gaps_and_losses_values_nothing():
-    study = FakeStudy(models=1, methods=TWO, labels=(4, 8), gain=-0.02)
+    study = FakeStudy(models=1, methods=TWO, labels=(4, 8), gain=-0.06)
     study.fail(study.steps(UNET, labels=8), "Out of memory")
     text = said(study)
     assert "With 4 labels, the unlabelled images saved no labels" in text and "With 8 labels" not in text
     assert "1 failed trial: unet:resnet18 (plain, 8 labels)" in text
     assert not sections.label_curves(Analysis(FakeStudy(models=1).results()), "BLDO")
+
+
+def test_an_unclear_loss_does_not_prove_that_no_labels_were_saved():
+    study = FakeStudy(models=1, methods=TWO, seeds=SEEDS, labels=(4,), gain=0, noise=0)
+    for seed, recall in enumerate((0.5, 0.6, 0.7)):
+        level(study, study.steps(UNET, "distillation", seed=seed, labels=4), recall)
+    assert "With 4 labels, the unlabelled images were not shown to save any labels" in said(study)
 
 
 def test_the_methods_text_holds_what_repeating_the_study_takes():

@@ -119,7 +119,8 @@ def _of_worth(worth: LabelWorth) -> str:
     opening = f"With {counted(worth.labels, 'label')}, the unlabelled images"
     gain = f"{worth.model} ({worth.method}) gains {with_interval(worth, OUTCOMES[worth.outcome])}"
     if worth.difference <= 0:
-        return f"{opening} saved no labels: {gain} over {PLAIN}."
+        saved = "saved no" if worth.outcome in ("worse", "behind") else "were not shown to save any"
+        return f"{opening} {saved} labels: {gain} over {PLAIN}."
     if worth.most_labels == worth.labels:
         return f"{opening} cannot be valued until {PLAIN} has finished with more: {gain}."
     verb = "are worth" if worth.outcome == "better" else "were worth" if worth.outcome == "ahead" else "may be worth"
