@@ -228,6 +228,12 @@ def test_the_methods_text_holds_what_repeating_the_study_takes():
     assert [fact for fact in facts if fact not in text] == []
 
 
+@pytest.mark.parametrize("seeds", [(0,), SEEDS])
+def test_the_methods_text_says_when_all_pairs_of_models_were_corrected_for(seeds):
+    text = methods_paragraph(Analysis(FakeStudy(methods=["plain"], seeds=seeds).results()))
+    assert ("all their pairs" in text) == (len(seeds) > 1)
+
+
 def test_file_names_keep_letters_of_any_script():
     assert sections.file_stem("Cohen's d: řez/../葡萄") == "cohens-d-řez-葡萄"
     assert len(sections.file_stem("葡" * 200).encode()) < 200

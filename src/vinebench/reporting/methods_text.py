@@ -135,6 +135,12 @@ def _tests(analysis: Analysis) -> list[str]:
     level = f"{analysis.questions} families of comparisons shared a significance level of {ALPHA} equally"
     level = f"The {level}" if analysis.questions > 1 else f"The significance level was {ALPHA}"
     sentences.append(f"{level}, with Bonferroni's correction within a family.")
+    all_pairs = analysis.study.selected_on_test or len(analysis.study.seeds) > 1
+    if all_pairs and any(len(each.models) > 1 for each in found):
+        sentences.append("The comparisons between models were corrected for all their pairs.")
     if any(len({gain.model for gain in each.gains}) > 1 for each in found):
-        sentences.append("Of the level for the models' gains, half went to the model that ranked first.")
+        sentences.append(
+            "Of the level for the models' gains, half went to the model that ranked first with a method other than "
+            f"{PLAIN}."
+        )
     return sentences

@@ -103,7 +103,7 @@ def _against(
 
 
 def _gains(sides: Sides, keys: list[Key], baseline: str, blocks: ImageBlocks, alpha: float) -> list[ModelDifference]:
-    """The model that ranks first gets half of the level, so that adding models does not drown the answer for it."""
+    """The model of the first key gets half of the level, so that adding models does not drown the answer for it."""
     by_model: dict[str, list[Key]] = {}
     for key in keys:
         by_model.setdefault(key[0], []).append(key)
