@@ -74,8 +74,7 @@ class Exporter(Collector):
         errors: list[str] = []
         left_out: list[str] = []
         try:
-            names, running = self._names(), self._ledger.running()
-            left_out = [str(error) for error in self._ledger.unreadable_studies().values()]
+            (names, left_out), running = self._names(), self._ledger.running()
         except UserError as error:
             errors.append(str(error))
         else:

@@ -66,10 +66,7 @@ class StudyNames:
         self._entries: set[StoredObject] | None = None
         self._studies = StudyList([], [])
 
-    def __call__(self) -> list[str]:
-        return self.with_problems().names
-
-    def with_problems(self) -> StudyList:
+    def __call__(self) -> StudyList:
         entries = set(self._ledger.store.entries("studies"))
         if entries != self._entries or not self._studies.names:
             manifests, unreadable = self._ledger.read_studies(study_keys(self._ledger.store))

@@ -142,7 +142,7 @@ def _ledger(url: str) -> Ledger:
 
 @st.cache_resource(show_spinner=False)
 def _names(url: str) -> Feed[StudyList]:
-    return Feed(StudyNames(_ledger(url)).with_problems)
+    return Feed(StudyNames(_ledger(url)))
 
 
 @st.cache_resource(show_spinner=False, max_entries=8)

@@ -27,7 +27,7 @@ from vinebench.stats.comparisons import Comparisons
 from vinebench.stats.differences import Difference
 from vinebench.stats.gains import paired_gains
 from vinebench.store.manifest import Slot
-from vinebench.study.methods import METHODS, PLAIN
+from vinebench.study.methods import PLAIN
 from vinebench.text import Cell, counted
 
 STYLE = (files("vinebench.reporting") / "style.css").read_text(encoding="utf-8")
@@ -110,10 +110,9 @@ def problems(results: Results) -> list[Part]:
     ]
 
 
-def meanings(metrics: Iterable[Metric], methods: Iterable[str] = ()) -> Sentences:
-    """Returns a sentence that explains each of these metrics and methods."""
-    lines = [f"{METRICS[metric].title}: {METRICS[metric].meaning}" for metric in metrics]
-    return Sentences(lines + [f"{name} {METHODS[name].meaning}." for name in methods if name in METHODS], "note")
+def meanings(metrics: Iterable[Metric]) -> Sentences:
+    """Returns a sentence that explains each of these metrics."""
+    return Sentences([f"{METRICS[metric].title}: {METRICS[metric].meaning}" for metric in metrics], "note")
 
 
 def ranking(analysis: Analysis, labelset: str, metric: Metric) -> list[Part]:
