@@ -98,3 +98,23 @@ def test_another_page_starts_at_its_top_and_with_its_own_metric(page, served, wi
     expect(drop_down(page, "Metric")).to_have_value("mIoU")
     expect(main).to_have_js_property("scrollTop", 0)
     expect(page.get_by_test_id("stSidebar")).to_have_attribute("data-collapsed", str(width < 768).lower())
+
+
+def test_a_page_that_is_opened_right_after_back_keeps_the_urls_choices(page, served):
+    visit(page, served.address, "scores", study=AWKWARD_NAME, labelset="BLDO", metric="dice")
+    page.get_by_role("navigation").get_by_role("link", name="Ranking").evaluate("""link => {
+        history.pushState({}, "", location.href.replace("BLDO", "OSO").replace("&metric=dice", ""));
+        dispatchEvent(new PopStateEvent("popstate"));
+        link.click();
+    }""")
+    settle(page, "Ranking")
+    assert query_of(page) == {"study": AWKWARD_NAME, "labelset": "OSO"}
+
+
+def test_a_study_that_began_before_the_tab_was_opened_is_not_announced(page, served):
+    visit(page, served.address, "dataset", study=AWKWARD_NAME, labelset="BLDO")
+    FakeStudy("already there", models=1).save(served.ledger)
+    page.reload()
+    settle(page)
+    FakeStudy("later", models=1).save(served.ledger)
+    shows(page, "A new study has started: later.")
