@@ -155,6 +155,13 @@ def test_deep_images_are_scaled_by_the_bits_of_the_training_images(tmp_path):
         predictor(COLORS[blocks(0)])
 
 
+def test_a_bit_depth_that_has_to_be_guessed_is_named(predictor, tmp_path):
+    Image.fromarray(np.full((32, 48), 900, np.uint16)).save(tmp_path / "deep.png")
+    Image.fromarray(COLORS[blocks(0)]).save(tmp_path / "usual.png")
+    assert "guessed" in predictor.decode((tmp_path / "deep.png").read_bytes())[1][0]
+    assert predictor.decode((tmp_path / "usual.png").read_bytes())[1] == []
+
+
 _FIRST_RUN_IN_THREADS = """
 import sys, numpy
 from concurrent.futures import ThreadPoolExecutor

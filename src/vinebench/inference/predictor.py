@@ -18,7 +18,7 @@ from vinebench.inference.package import ModelInfo
 from vinebench.inference.probabilities import class_probabilities, mask_and_confidence
 from vinebench.inference.runtimes import RUNTIMES, Infer, RuntimeUnavailable
 from vinebench.media.frames import errors_naming, read_frames
-from vinebench.media.images import MAX_PIXELS, decode_image, is_deep, is_grey, page_count, to_8_bits, to_rgb
+from vinebench.media.images import MAX_PIXELS, decode_image, is_deep, is_grey, open_image, page_count, to_8_bits, to_rgb
 from vinebench.prefetch import read_ahead
 
 Picture = np.ndarray | Image.Image | str | os.PathLike[str]
@@ -26,6 +26,10 @@ Picture = np.ndarray | Image.Image | str | os.PathLike[str]
 
 MAX_PROBABILITIES = 2**30
 SEVERAL_PAGES = "Only the first of several pages was segmented. Save each page as a file of its own."
+GUESSED_DEPTH = (
+    "It has 16 bits per channel, and the export does not say how many of them the camera uses. That was guessed, so "
+    "masks may be wrong. Save it with 8 bits, or train on such files."
+)
 
 
 class Prediction(NamedTuple):
@@ -144,9 +148,13 @@ class Predictor:
         return [mask, probability] if confidence else [mask]
 
     def decode(self, data: bytes) -> tuple[np.ndarray, list[str]]:
-        """Returns an image file's content as RGB bytes, with a remark if it has further pages."""
-        has_pages = not data.startswith(b"\xff\xd8") and page_count(data) > 1  # A JPEG need not be opened twice.
-        return decode_image(data, self.info.bit_depth), [SEVERAL_PAGES] if has_pages else []
+        """Returns an image file's content as RGB bytes, with remarks on further pages and an unknown bit depth."""
+        remarks = []
+        if not data.startswith(b"\xff\xd8"):  # A JPEG has neither, and need not be opened again.
+            with open_image(data) as image:
+                remarks += [GUESSED_DEPTH] * (self.info.bit_depth is None and is_deep(image))
+            remarks += [SEVERAL_PAGES] * (page_count(data) > 1)
+        return decode_image(data, self.info.bit_depth), remarks
 
     def remarks(self, pixels: np.ndarray) -> list[str]:
         """Returns a sentence for each way in which these RGB bytes differ from the training images."""
