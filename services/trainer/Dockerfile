@@ -12,6 +12,11 @@ ENV PATH=/opt/venv/bin:/usr/local/nvidia/bin:$PATH \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
 
 ARG DEVICE=cuda
+# torch.compile, which speeds up long trials on a GPU, needs a compiler.
+RUN if [ "$DEVICE" = cuda ]; then \
+      apt-get update && apt-get install -y --no-install-recommends g++ && rm -r /var/lib/apt/lists/*; \
+    fi
+
 COPY pyproject.toml requirements/constraints.txt /opt/build/
 RUN python -m venv /opt/venv \
     && cd /opt/build \
