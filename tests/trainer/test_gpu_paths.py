@@ -1,9 +1,22 @@
 """What training does only on a GPU, as far as a CPU with stand-ins for CUDA can show it."""
 
+import gc
+import weakref
+from unittest.mock import MagicMock
+
 import pytest
 import torch
 
+from tests.trainer.tasks import new_stepper
 from vinebench_trainer.device import Device
+
+
+@pytest.fixture
+def pretend_gpu(monkeypatch):
+    """Makes a stepper on the CPU take the GPU's branches."""
+    monkeypatch.setattr(Device, "is_gpu", True)
+    monkeypatch.setattr(torch.cuda, "Stream", MagicMock())
+    monkeypatch.setattr(torch.backends.cudnn, "benchmark", False)
 
 
 @pytest.mark.skipif(not hasattr(torch.backends, "python_native"), reason="This PyTorch has no operators in Triton")
@@ -12,3 +25,13 @@ def test_no_ordinary_operator_needs_a_c_compiler(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: True)
     assert Device.best().is_gpu
     assert "torch/_native" not in torch._C._dispatch_dump("aten::bmm")
+
+
+def test_a_finished_steppers_graph_is_freed_before_the_next_one_starts(pretend_gpu):
+    gc.disable()
+    try:
+        finished = weakref.ref(new_stepper("tests.nets.Tiny", "supervised")[0])
+        new_stepper("tests.nets.Tiny", "supervised")
+        assert finished() is None
+    finally:
+        gc.enable()

@@ -1,5 +1,6 @@
 """Runs a function again and again on a GPU as one CUDA graph, so that the GPU does not wait for Python."""
 
+import gc
 from collections.abc import Callable
 
 import torch
@@ -20,6 +21,7 @@ class CapturedCall:
         self._calls = 0
         self._graph: torch.cuda.CUDAGraph | None = None
         self._stream = torch.cuda.Stream()
+        gc.collect()  # An earlier graph lies in a cycle with its function's owner, and holds a whole step's memory.
 
     @property
     def is_captured(self) -> bool:
@@ -45,6 +47,7 @@ class CapturedCall:
 
     def _capture(self) -> None:
         """Records the function's kernels, and runs none of them."""
+        gc.collect()  # A graph or a compiled kernel that is collected during the capture would break it.
         graph = torch.cuda.CUDAGraph()
         try:
             # The outer context restores the stream, which a failed capture leaves switched. The mode lets the threads
