@@ -79,3 +79,4 @@ def test_a_network_that_cannot_be_captured_still_learns_and_says_why(gpu):
     losses, execution = train("tests.nets.Peeking", "supervised", gpu)
     assert execution.startswith("eager, because ")
     assert losses[-1] < losses[0]
+    assert torch.rand(1, device=gpu.torch).item() < 1  # The failure has left the generator usable.

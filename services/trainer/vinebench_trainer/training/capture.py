@@ -61,5 +61,8 @@ class CapturedCall:
             raise
         except RuntimeError as error:
             self.failure = str(error.__context__ or error).strip().partition("\n")[0]
+            # Older PyTorch leaves the generator marked as capturing, and then refuses every random number.
+            generator = torch.cuda.default_generators[torch.cuda.current_device()]
+            generator.graphsafe_set_state(generator.clone_state())
         else:
             self._graph = graph
