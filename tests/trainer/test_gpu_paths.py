@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from functools import partial
 from unittest.mock import MagicMock
 
 import pytest
@@ -9,6 +10,7 @@ import torch
 
 from tests.trainer.tasks import new_stepper
 from vinebench_trainer.device import Device
+from vinebench_trainer.training import step
 
 
 @pytest.fixture
@@ -35,3 +37,17 @@ def test_a_finished_steppers_graph_is_freed_before_the_next_one_starts(pretend_g
         assert finished() is None
     finally:
         gc.enable()
+
+
+def test_a_worker_compiles_however_many_networks_it_has_compiled(pretend_gpu, monkeypatch):
+    graphs = []
+    monkeypatch.setattr(
+        torch, "compile", partial(torch.compile, backend=lambda graph, _: graphs.append(graph) or graph)
+    )
+    monkeypatch.setattr(torch._dynamo.config, "recompile_limit", 1)
+    monkeypatch.setattr(step, "COMPILE_FROM_PIXELS", 0)
+    for model in ("tests.nets.Tiny", "tests.nets.wide"):
+        stepper, _ = new_stepper(model, "supervised")
+        for _ in stepper.steps([0], total=1):
+            stepper.compute()
+    assert len(graphs) == 2

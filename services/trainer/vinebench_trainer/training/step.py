@@ -38,6 +38,7 @@ class Stepper:
             is_long = (task.recipe.steps or 0) * task.recipe.batch_size * math.prod(task.crop) >= COMPILE_FROM_PIXELS
             torch.backends.cudnn.benchmark = is_long  # Trying out cuDNN's kernels takes half a minute too.
             if is_long:
+                torch.compiler.reset()  # Or a worker's ninth network would pass PyTorch's limit, and run uncompiled.
                 self._loss, self._compiled = torch.compile(objective, dynamic=False), True
 
     @property
