@@ -7,9 +7,11 @@ import torch
 from torch import nn
 
 from tests.trainer.tasks import new_stepper
+from vinebench.study.recipe import Recipe
+from vinebench_trainer.device import Device
+from vinebench_trainer.models import Network
 from vinebench_trainer.training.muon import MOMENTUM, Muon, orthogonalise, suitable_weights
-
-ONE = torch.ones(())
+from vinebench_trainer.training.optimiser import Optimiser
 
 
 @pytest.mark.parametrize("shape", [(3, 16, 40), (2, 90, 20)])
@@ -35,8 +37,8 @@ def test_a_convolution_moves_as_its_matrix_does_in_pytorchs_muon(layout):
     reference = torch.optim.Muon(theirs, 0.05, 0.1, MOMENTUM, adjust_lr_fn="match_rms_adamw")
     for gradients in torch.randn(3, *start.shape):
         for mine, other, gradient in zip(ours, theirs, gradients, strict=True):
-            mine.grad, other.grad = 1024 * gradient, gradient.flatten(1)
-        muon.step(1024 * ONE)
+            mine.grad, other.grad = gradient, gradient.flatten(1)
+        muon.step()
         reference.step()
     moved, expected = torch.stack(ours) - start, torch.stack(theirs).view_as(start) - start
     assert (moved - expected).norm() < 0.03 * expected.norm()  # PyTorch's rounds to bfloat16.
@@ -47,8 +49,16 @@ def test_a_missing_or_overflowed_gradient_moves_nothing():
     overflowed.grad = torch.full((16, 16), torch.inf)
     muon = Muon(weights, 0, torch.float32)
     muon.lr.fill_(0.1)
-    muon.step(ONE)
+    muon.step()
     assert (unused == 1).all() and (overflowed == 1).all()
+
+
+def test_float16s_scale_falls_when_only_muons_gradients_overflow():
+    layer = nn.Linear(16, 16)
+    optimiser = Optimiser(Network(layer), Recipe(), Device(torch.device("cpu"), torch.float16))
+    for _ in range(4):
+        optimiser.minimise((4 * layer.weight.half()).float().sum() + layer.bias.sum())
+    assert (layer.weight.grad == 4).all()
 
 
 def test_narrow_depthwise_and_large_layers_are_left_to_adamw():

@@ -39,10 +39,10 @@ class Muon:
         self._dtype = dtype
 
     @torch.no_grad()
-    def step(self, loss_scale: Tensor) -> None:
+    def step(self) -> None:
         """A gradient that is missing, or overflowed in float16, counts as zero."""
         gradients = _as_matrices(torch.zeros_like(each) if each.grad is None else each.grad for each in self.weights)
-        gradients.div_(loss_scale).nan_to_num_(0, 0, 0)
+        gradients.nan_to_num_(0, 0, 0)
         self.momentum.lerp_(gradients, 1 - MOMENTUM)
         directions = orthogonalise(gradients.lerp_(self.momentum, MOMENTUM).to(self._dtype))
         updates = directions.float() * (self.lr * ADAM_STEP * math.sqrt(max(directions.shape[1:])))

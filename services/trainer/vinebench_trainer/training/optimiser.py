@@ -37,6 +37,9 @@ class Optimiser:
         self._adams_parameters = [parameter for group in groups.values() for parameter in group]
         dtype = torch.bfloat16 if device.half == torch.bfloat16 else torch.float32
         self._muons = [(share, Muon(weights, recipe.weight_decay, dtype)) for (share, _), weights in batches.items()]
+        muons_weights = [weight for weights in batches.values() for weight in weights]
+        # The scaler takes weights only as an optimiser. It must see these overflow too, to lower its scale.
+        self._muons_weights = torch.optim.Optimizer(muons_weights, {}) if muons_weights else None
         self._scaler = torch.amp.GradScaler(device.torch.type, enabled=device.half == torch.float16)
 
     def prepare(self, lr: float, momentum: float) -> None:
@@ -51,9 +54,10 @@ class Optimiser:
         for parameter in self._trained:
             parameter.grad = None
         self._scaler.scale(loss).backward()
-        loss_scale = self._scaler.scale(loss.new_ones(()))
+        if self._muons_weights:
+            self._scaler.unscale_(self._muons_weights)
         for _, muon in self._muons:
-            muon.step(loss_scale)
+            muon.step()
         self._scaler.step(self._adam)
         self._scaler.update()
 
