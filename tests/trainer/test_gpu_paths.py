@@ -10,6 +10,7 @@ import torch
 
 from tests.trainer.tasks import new_stepper
 from vinebench_trainer.device import Device
+from vinebench_trainer.steps import execute
 from vinebench_trainer.training import step
 
 
@@ -51,3 +52,15 @@ def test_a_worker_compiles_however_many_networks_it_has_compiled(pretend_gpu, mo
         for _ in stepper.steps([0], total=1):
             stepper.compute()
     assert len(graphs) == 2
+
+
+@pytest.mark.parametrize(
+    ("message", "kind"),
+    [
+        ("CUDA error: out of memory", "memory"),
+        ("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`", "memory"),
+        ("CUDA error: an illegal memory access was encountered", "error"),
+    ],
+)
+def test_a_full_gpu_counts_as_lack_of_memory(message, kind):
+    assert execute._failure(MagicMock(id="0" * 24), RuntimeError(message)).kind == kind

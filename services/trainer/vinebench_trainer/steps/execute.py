@@ -1,5 +1,6 @@
 """Runs steps. This is all that a Ray worker does, and it works without Ray."""
 
+import re
 import traceback
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
@@ -66,4 +67,7 @@ def _failure(step: Step, error: Exception) -> Failure:
     failure = Failure(step=step.id, failed=now(), cause=cause, traceback=traceback.format_exc())
     if isinstance(error, Lost):
         return failure.model_copy(update={"kind": "lost", "key": error.key})
-    return failure.model_copy(update={"kind": "memory"}) if isinstance(error, torch.OutOfMemoryError) else failure
+    # Only PyTorch's allocator raises the first. A GPU too full for a context or for cuBLAS gives plain errors.
+    if isinstance(error, torch.OutOfMemoryError) or re.search("CUDA error: (out of memory|.*_ALLOC_FAILED)", cause):
+        return failure.model_copy(update={"kind": "memory"})
+    return failure
