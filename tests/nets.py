@@ -24,6 +24,13 @@ def narrow(classes):
     return Tiny(classes, 1)
 
 
+class Deep(nn.Sequential):
+    """Has a layer that is wide enough for Muon."""
+
+    def __init__(self, classes):
+        super().__init__(Tiny(16), nn.ReLU(), nn.Conv2d(16, 16, 3, padding=1), nn.ReLU(), nn.Conv2d(16, classes, 1))
+
+
 class Peeking(Tiny):
     """Reads a tensor's value into Python, which a CUDA graph does not allow."""
 

@@ -43,7 +43,7 @@ def test_every_architecture_is_captured(architecture, objective, gpu):
 
 
 @pytest.mark.parametrize("objective", OBJECTIVES)
-@pytest.mark.parametrize("model", ["tests.nets.Tiny", "tests.nets.Slow"])  # The second has dropout.
+@pytest.mark.parametrize("model", ["tests.nets.Deep", "tests.nets.Slow"])  # The second has dropout.
 def test_a_captured_run_follows_an_uncaptured_one(model, objective, gpu, monkeypatch):
     captured, _ = train(model, objective, gpu.in_float32())
     monkeypatch.setattr(capture, "WARM_UP_CALLS", STEPS)
@@ -61,7 +61,7 @@ def test_a_compiled_run_follows_an_uncompiled_one(gpu, monkeypatch):
 
 
 def test_float16_is_captured_with_its_scaler(gpu):
-    losses, execution = train("tests.nets.Tiny", "supervised", Device(gpu.torch, torch.float16))
+    losses, execution = train("tests.nets.Deep", "supervised", Device(gpu.torch, torch.float16))
     assert execution == "CUDA graph"
     assert losses[-1] < losses[0]
 
