@@ -64,3 +64,12 @@ def test_a_worker_compiles_however_many_networks_it_has_compiled(pretend_gpu, mo
 )
 def test_a_full_gpu_counts_as_lack_of_memory(message, kind):
     assert execute._failure(MagicMock(id="0" * 24), RuntimeError(message)).kind == kind
+
+
+def test_the_compiler_can_trace_the_moving_average(pretend_gpu, monkeypatch):
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="eager"))
+    monkeypatch.setattr(step, "COMPILE_FROM_PIXELS", 0)
+    stepper, _ = new_stepper("tests.nets.Tiny", "consistency")
+    for _ in stepper.steps([0], total=1):
+        stepper.compute()
+    assert stepper.loss_sums.isfinite().all()

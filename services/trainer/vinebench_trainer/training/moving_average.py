@@ -20,6 +20,7 @@ class MovingAverage(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         return self.network(images)
 
+    @torch.compiler.disable  # The compiler fails on state dicts, and these few kernels gain nothing from it.
     @torch.no_grad()
     def follow(self, network: nn.Module, share: Tensor) -> None:
         """Moves `share` of the way to the network's weights and batch statistics: 0.01 averages about 100 steps.
