@@ -40,12 +40,12 @@ def test_a_finished_steppers_graph_is_freed_before_the_next_one_starts(pretend_g
         gc.enable()
 
 
+@torch._dynamo.config.patch(recompile_limit=1)
 def test_a_worker_compiles_however_many_networks_it_has_compiled(pretend_gpu, monkeypatch):
     graphs = []
     monkeypatch.setattr(
         torch, "compile", partial(torch.compile, backend=lambda graph, _: graphs.append(graph) or graph)
     )
-    monkeypatch.setattr(torch._dynamo.config, "recompile_limit", 1)
     monkeypatch.setattr(step, "COMPILE_FROM_PIXELS", 0)
     for model in ("tests.nets.Tiny", "tests.nets.wide"):
         stepper, _ = new_stepper(model, "supervised")
