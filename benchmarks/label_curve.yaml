@@ -3,5 +3,5 @@ models: [contextnet]
 methods: [plain, pseudolabel]
 labelsets: first
 labels: [4, 8, 16, all]
-recipe: {steps: 1000, batch_size: 8, crop: 192, lr: 0.005}
+recipe: {steps: 1000, batch_size: 8, crop: 192, lr: 0.005, optimiser: adamw}
 time_inference: false

@@ -2,5 +2,5 @@
 models: [contextnet]
 methods: [plain]
 labelsets: first
-recipe: {steps: [125, 250], batch_size: 8, crop: 192, lr: 0.005}
+recipe: {steps: [125, 250], batch_size: 8, crop: 192, lr: 0.005, optimiser: adamw}
 time_inference: false

@@ -24,7 +24,7 @@ class Device:
         if torch.cuda.is_available():
             if hasattr(torch.backends, "python_native"):
                 # Newer PyTorch hands the gradient of our Dice to Triton, which fails where there is no C compiler.
-                torch.backends.python_native.triton.enabled = False
+                torch.backends.python_native.triton.enabled = False  # type: ignore[attr-defined]
             native = torch.cuda.is_bf16_supported(including_emulation=False)
             return cls(torch.device("cuda"), torch.bfloat16 if native else torch.float16)
         native = torch.cpu._is_avx512_bf16_supported()

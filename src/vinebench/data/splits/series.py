@@ -79,7 +79,8 @@ def _joined_by_copies(
     for name in labelled & positions.keys():
         series, number = positions[name]
         sources[series][name] = {pool[picture, number] for picture in pictures[name] if (picture, number) in pool}
-    joined, moved = {}, {}
+    joined: dict[str, str] = {}
+    moved: dict[str, str] = {}
     for series, members in sources.items():
         if len(found := set[str]().union(*members.values())) == 1:
             joined[series] = found.pop()
