@@ -48,6 +48,7 @@ def chromium():
 def visit(page, address, path="", **query):
     page.goto(f"{address}/{path}?{urlencode(query, doseq=True)}")
     settle(page)
+    page.locator("html[data-routed]").wait_for(state="attached")
 
 
 def follow(page, path="", **query):

@@ -102,7 +102,9 @@ def test_another_page_starts_at_its_top_and_with_its_own_metric(page, served, wi
 
 def test_a_page_that_is_opened_right_after_back_keeps_the_urls_choices(page, served):
     visit(page, served.address, "scores", study=AWKWARD_NAME, labelset="BLDO", metric="dice")
-    page.get_by_role("navigation").get_by_role("link", name="Ranking").evaluate("""link => {
+    page.get_by_role("navigation").get_by_role("link", name="Ranking").wait_for()
+    page.evaluate("""() => {
+        const link = document.querySelector('nav.pages a[href^="./ranking"]');
         history.pushState({}, "", location.href.replace("BLDO", "OSO").replace("&metric=dice", ""));
         dispatchEvent(new PopStateEvent("popstate"));
         link.click();

@@ -43,6 +43,9 @@ document.addEventListener("click", (event) => {
   }
 });
 
+// This script loads after the page is drawn. Until this mark is set, a link loads the whole page again.
+document.documentElement.dataset.routed = "";
+
 // The image viewer's controls work in the browser alone, and report their values with this event.
 document.addEventListener("vinebench-choice", (event) => replaceInUrl(event.detail));
 
