@@ -1,5 +1,6 @@
 """The published scores, which the repository holds in `results/`, against the manual that quotes them."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -43,3 +44,12 @@ def test_the_scores_are_those_of_the_study_file():
 def test_the_manual_quotes_each_stored_score_in_its_own_row_and_column(stored):
     manual = (ROOT / "docs/results.md").read_text(encoding="utf-8")
     assert quoted(manual) == stored
+
+
+def test_the_manual_and_the_readme_quote_the_robot_presets_stored_scores():
+    trials = load_results("robot-camvid", store=STORE).set_index(["model", "method"])
+    manual, readme = ((ROOT / name).read_text(encoding="utf-8") for name in ("docs/results.md", "README.md"))
+    for model, name in (("linknet:resnet18.tv_in1k", "LinkNet"), ("contextnet", "ContextNet")):
+        plain, student = (trials.miou[model, method] for method in ("plain", "distillation"))
+        assert re.search(rf"\| `{model}` \| [\d,]+ \| {plain:.2f} \(.*\) \| {student:.2f} \(", manual)
+        assert f"| {name} | {plain:.1f} | {student:.1f} |" in readme
