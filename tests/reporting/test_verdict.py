@@ -208,7 +208,8 @@ def test_the_methods_text_holds_what_repeating_the_study_takes():
     study = change_training(FakeStudy(models=1, seeds=(4, 5), folds=3, labels=(4,), teachers=[TEACHER]), change)
     text = methods_paragraph(Analysis(study.results()))
     facts = [
-        *("scaled down by a factor of 0.25 (from 4000×3000 to 1000×750 pixels)", "120 steps of", "crops of 256"),
+        *("scaled down by a factor of 0.25 (from 4000×3000 to 1000×750 pixels)", "crops of 256"),
+        "120 steps of AdamW on batches",
         *(
             "rotated by up to 180",
             "logarithm of soft Dice",
