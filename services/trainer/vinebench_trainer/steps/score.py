@@ -31,7 +31,7 @@ def score(step: ScoreStep, attempt: Attempt) -> ScoreRecord:
     trained = attempt.ledger.record(step.train, TrainRecord).with_geometry(step.geometry)
     segmenter = load_segmenter(attempt.store, trained, attempt.device)
     test, masks = _score_test_images(segmenter, attempt)
-    if trained.held_out_weights:
+    if trained.held_out_weights and (step.predicts_labelled or step.geometry):
         segmenter = load_segmenter(attempt.store, trained.before_refit(), attempt.device)
     labelled = _predict_labelled_images(segmenter, attempt) if step.predicts_labelled else None
     val = validate(segmenter, attempt, "miou").matrices if step.geometry else None
