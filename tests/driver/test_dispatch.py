@@ -156,16 +156,37 @@ def test_a_model_that_fails_its_check_stops_the_upload(shapes, new_ledger, monke
     assert ledger.find_manifest("tiny") is None
 
 
-def test_the_forecast_does_not_share_out_trials_that_each_hold_all_cores(shapes, new_ledger):
-    def forecast_half_way(state, *_):
+def forecast_half_way(study, ledger, width=1):
+    """Returns the seconds left on two workers, once the first trial has taken 100 s for half of its steps."""
+    seconds = []
+
+    def stop_at_once(state, *_):
         forecast, first = Forecast(state, OPERATIONS), state.plan.trials[0].train
+        forecast.widths = {trial.slot: width for trial in state.plan.trials}
         times = {"started": now() - timedelta(seconds=100), "updated": now()}
-        running = {first: Heartbeat(step=first, attempt="0" * 16, progress=0.5, **times)}
-        assert forecast.seconds_left(running, 2) == pytest.approx(250, abs=1)
-        forecast.widths = {trial.slot: 2 for trial in state.plan.trials}
-        assert forecast.seconds_left(running, 2) == pytest.approx(500, abs=1)
+        seconds.append(
+            forecast.seconds_left({first: Heartbeat(step=first, attempt="0" * 16, progress=0.5, **times)}, 2)
+        )
         raise KeyboardInterrupt
 
-    study = tiny_study(shapes, RECIPE, models=[TINY], methods=["plain"], seeds=[0, 1, 2], time_inference=False)
     with pytest.raises(KeyboardInterrupt):
-        drive_without_ray(study, new_ledger(), run_jobs=forecast_half_way)
+        drive_without_ray(study, ledger, run_jobs=stop_at_once)
+    return seconds[0]
+
+
+def test_the_forecast_does_not_share_out_trials_that_each_hold_all_cores(shapes, new_ledger):
+    settings = {"models": [TINY], "methods": ["plain"], "seeds": [0, 1, 2]}
+    study = tiny_study(shapes, {"steps": 10_000}, **settings)  # So long that scoring takes no time beside it.
+    assert forecast_half_way(study, new_ledger()) == pytest.approx(250, abs=1)
+    assert forecast_half_way(study, new_ledger(), width=2) == pytest.approx(500, abs=1)
+
+
+@pytest.mark.parametrize("method", ["plain", "pseudolabel"])
+def test_the_forecast_counts_the_overlap_of_tiles_in_scoring_and_labelling(shapes, new_ledger, method):
+    whole, tiled = (tiny_study(shapes, RECIPE | {"magnify": 4, "tile": tile}, methods=[method]) for tile in (1024, 64))
+    assert forecast_half_way(tiled, new_ledger()) > 1.2 * forecast_half_way(whole, new_ledger())
+
+
+def test_a_network_with_few_operations_is_not_forecast_to_take_no_time(shapes, new_ledger):
+    study = tiny_study(shapes, {"steps": 10_000}, models=[LARGE, TINY], methods=["plain"])
+    assert forecast_half_way(study, new_ledger()) == pytest.approx(200, abs=1)

@@ -87,8 +87,8 @@ class Planner:
         self.slots, self.skipped = self.grid.slots, self.grid.skipped
         self._code = code
         self._surroundings = surroundings or Surroundings()
-        self._setups = Setups(self.grid, self._surroundings)
-        self.notes = [*self.grid.notes, *self._setups.notes()]
+        self.setups = Setups(self.grid, self._surroundings)
+        self.notes = [*self.grid.notes, *self.setups.notes()]
         """What the user should read before the run starts."""
         used = {"labels": tuple(sorted({cohort.labels for cohort in self.grid.images if cohort.labels}))}
         self.stored = study.model_copy(update=used if self.named_teachers else used | {"teachers": ()}).stored()
@@ -164,7 +164,7 @@ class Planner:
             hardware=tuple(self.hardware),
             images=self.grid.choices,
             starts={model: start for model, start in self._surroundings.starts.items() if model in self.grid.models},
-            lengths=self._setups.lengths,
+            lengths=self.setups.lengths,
             known_traits=self._surroundings.traits,
         )
 
@@ -217,7 +217,7 @@ class Planner:
                 source=train.source,
                 train=train.id,
                 test=self.grid.images[cohort].test,
-                geometry=self._setups.of(model, cohort.labelset).other_geometry,
+                geometry=self.setups.of(model, cohort.labelset).other_geometry,
                 predicts_labelled=method == PLAIN and cohort.fold is None and cohort.labels is None,
             )
             self._chains[key] = _Chain(labels, train, score)
@@ -233,7 +233,7 @@ class Planner:
         )
 
     def _train_step(self, model: str, method: str, cohort: Cohort, labels: LabelStep | None) -> TrainStep:
-        images, setup = self.grid.images[cohort], self._setups.of(model, cohort.labelset)
+        images, setup = self.grid.images[cohort], self.setups.of(model, cohort.labelset)
         unread = {name: Recipe.model_fields[name].default for name in unread_settings(method)}
         return TrainStep(
             source=images.source,
@@ -272,7 +272,7 @@ class Planner:
                         code=plain.code,
                         architecture_version=plain.traits.version,
                         classes=plain.classes,
-                        geometry=self._setups.of(model, labelset).geometry,
+                        geometry=self.setups.of(model, labelset).geometry,
                         hardware=hardware,
                         packages=self._surroundings.packages,
                         train=train,

@@ -2,9 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 
+from vinebench.data.dataset import Sample
 from vinebench.store.manifest import Slot
 from vinebench.store.records import Heartbeat, TimeRecord
 from vinebench.study.methods import METHODS, PLAIN
@@ -14,6 +15,10 @@ from vinebench_trainer.driver.run_state import RunState
 
 BACKWARD = 3
 """A training pass costs about three forward passes."""
+SCORING = 2
+"""Test scores are computed in 32 bits, which takes about twice as long as training's 16."""
+OVERHEAD_PER_PIXEL = 30_000
+"""Augmentation, the loss and memory traffic take as long as this many operations. In a small network they dominate."""
 TYPICAL_EPOCHS = 20
 TYPICAL_TIMING_SECONDS = 15
 TRUSTED_PROGRESS = 0.05
@@ -57,9 +62,13 @@ class Forecast:
         work: dict[str, float] = {}
         widths: dict[str, float] = {}
         for trial in state.plan.trials:
-            if trial.blocked or trial.train in state.records or any(step in state.failures for step in trial.chain):
+            if trial.blocked or trial.score in state.records or any(step in state.failures for step in trial.chain):
                 continue
-            slot = trial.slot
+            slot, part = trial.slot, state.planner.partition(trial.slot)
+            test_pixels = self._predicted_pixels(part.test, slot.model, slot)
+            work[trial.score or f"{trial.id} score"] = SCORING * speeds[slot.model] * test_pixels
+            if trial.train in state.records:
+                continue
             work[trial.train or trial.id] = speeds[slot.model] * self._pixels(slot)
             widths[trial.train or trial.id] = self.widths.get(slot, 1)
             if (pick := METHODS[slot.method].teachers) and trial.labels not in state.records:
@@ -67,7 +76,7 @@ class Forecast:
                 teachers = trial.teachers or tuple(pick(slot.model, candidates or [slot.model]))
                 key = trial.labels or f"{teachers} {slot.data_title}"
                 if key not in work:
-                    work[key] = sum(speeds[teacher] * self._pool_pixels(slot, teacher) for teacher in teachers)
+                    work[key] = sum(speeds[each] * self._predicted_pixels(part.pool, each, slot) for each in teachers)
         left = {key: seconds * (1 - running[key].progress if key in running else 1) for key, seconds in work.items()}
         longest = max((seconds / widths.get(key, 1) for key, seconds in left.items()), default=0)
         return max(sum(left.values()) / workers, longest) + self._timing_seconds()
@@ -84,7 +93,7 @@ class Forecast:
         if not seen:
             return {}
         known = {model: fmean(speeds) for model, speeds in seen.items()}
-        operations = {model: self._operations_of(network) for model, network in self._networks.items()}
+        operations = {model: self._operations_of(name) + OVERHEAD_PER_PIXEL for model, name in self._networks.items()}
         pace = sum(known.values()) / sum(operations[model] for model in known)
         return {model: known.get(model, pace * each) for model, each in operations.items()}
 
@@ -99,9 +108,11 @@ class Forecast:
         images = len(part.train) + (len(part.pool) if METHODS[slot.method].teachers else 0)
         return _training_pixels(self._plain(slot.model, slot), images)
 
-    def _pool_pixels(self, slot: Slot, teacher: str) -> float:
-        pool = self._state.planner.partition(slot).pool
-        return len(pool) * pool[0].height * pool[0].width * self._plain(teacher, slot).geometry.scale ** 2
+    def _predicted_pixels(self, images: Sequence[Sample], model: str, slot: Slot) -> float:
+        """Returns how many pixels go through a model that predicts these images. Where tiles overlap, each counts."""
+        geometry = self._state.planner.setups.of(model, slot.labelset).geometry
+        tiles = len(images) * geometry.tile_count(images[0].height, images[0].width) if images else 0
+        return tiles * math.prod(geometry.scaled(geometry.height, geometry.width))
 
     def _timing_seconds(self) -> float:
         state = self._state
