@@ -1,15 +1,8 @@
-# The study whose scores are in results/: ten small models, with every method on BLDO and `plain` on OSO.
+# The study whose scores are in results/: `quick`, with three more students and the other methods.
+extends: quick
 models:
-  - {name: "dpt:dinov2_small", recipe: {freeze: 0.5, crop: 252}}
-  - fpn:convnext_atto
-  - {name: "deeplabv3plus:resnet18.tv_in1k", recipe: {encoder_lr: 0.15}}
-  - {name: "pan:resnet18.tv_in1k", recipe: {encoder_lr: 0.15}}
-  - {name: "bisenet:resnet18.tv_in1k", recipe: {encoder_lr: 0.15}}
-  - {name: "pspnet:resnet18.tv_in1k", recipe: {encoder_lr: 0.15}}
-  - pan:mobilenetv3_large_100
-  - {name: lednet, recipe: {lr: 0.005}}
-  - {name: fpenet, recipe: {lr: 0.005}}
+  - linknet:resnet18.tv_in1k
+  - bisenet:resnet18.tv_in1k
+  - linknet:mobilenetv3_large_100
   - {name: contextnet, recipe: {lr: 0.005}}
-labelsets: [BLDO, OSO]
-plain_only: [OSO]
-recipe: {steps: 300, crop: 256, validations: 2}
+methods: [plain, pseudolabel, distillation, model_distillation, consistency]
