@@ -95,7 +95,7 @@ class ScoreStep(Step):
 
 
 class TimeStep(Step):
-    VERSION = 2
+    VERSION = 3
 
     model: str
     code: str | None

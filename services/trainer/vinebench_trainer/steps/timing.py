@@ -19,6 +19,9 @@ from vinebench_trainer.latency.stopwatch import Stopwatch, TimingRequest, Unsupp
 from vinebench_trainer.segmenter import load_segmenter
 from vinebench_trainer.steps.attempt import Attempt
 
+PYTORCH_SECONDS = 3
+"""PyTorch is timed first, and its first second in a worker can be three times as slow. The median must outlast that."""
+
 
 def time_model(step: TimeStep, attempt: Attempt) -> TimeRecord:
     """Times one tile in each runtime.
@@ -34,7 +37,7 @@ def time_model(step: TimeStep, attempt: Attempt) -> TimeRecord:
         )
         np.save(request.image, tiles[0])
         runtimes, notes = _export(attempt.store, trained, usable_runtimes(step.hardware.device), folder, tiles)
-        timings = [pytorch.time(request)]
+        timings = [pytorch.time(request.model_copy(update={"seconds": PYTORCH_SECONDS}))]
         for name in runtimes:
             attempt.progress = len(timings) / (1 + len(runtimes))
             with Stopwatch(name) as stopwatch:
