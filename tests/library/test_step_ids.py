@@ -47,7 +47,7 @@ PINNED_IDS = {
     "label": "0a7344430b69ca80acab1962",
     "student": "25b29f97619f03640476d2bb",
     "score": "71bbf0554e712714a89cc290",
-    "time": "64a68996803d64719e74ed45",
+    "time": "b11711a0f8fb3a984184c2ed",
     "trial": "dca360c30e00",
 }
 
