@@ -83,9 +83,12 @@ def test_missed_wires_of_three_pixels_show_in_twelve_megapixels(page, served):
     }
     page.get_by_role("button", name="Enlarge").click()
     assert errors.bounding_box()["width"] > 1.8 * box["width"]
+    pane = errors.element_handle()
     page.get_by_label("Opacity").fill("0")
     wait_for_query(page, opacity="0")
+    page.locator(".strip a[href*='opacity=0']").wait_for()
     settle(page)
+    assert pane.evaluate("pane => pane.isConnected")
     assert lines_on_screen(errors) == 0
 
 

@@ -6,6 +6,7 @@ const LEAST_COVER = 0.7;
 
 // What the visitor is looking at. It is kept while the models change. `left` and `top` are shares of the image.
 const sight = { image: null, zoom: 1, left: 0, top: 0, enlarged: false };
+const shown = new WeakMap();
 let resizes;
 
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
@@ -84,7 +85,11 @@ export default function ({ data, parentElement }) {
   const part = (selector) => parentElement.querySelector(selector);
   const { image } = data;
   const panes = part(".panes");
-  const figures = data.panes.map((pane) => paneFigure(pane, data));
+  // Every choice reruns the page. Unchanged panes stay, so that they neither flicker nor drop a drag or the focus.
+  const content = JSON.stringify([image, data.panes, data.boxes]);
+  if (shown.get(panes) !== content) panes.replaceChildren(...data.panes.map((pane) => paneFigure(pane, data)));
+  shown.set(panes, content);
+  const figures = panes.children;
   const magnification = () => (sight.zoom * figures[0].clientWidth) / image.width;
   if (sight.image !== image.name) Object.assign(sight, { image: image.name, zoom: 1, left: 0, top: 0 });
 
@@ -123,7 +128,6 @@ export default function ({ data, parentElement }) {
   part(".legends").replaceChildren(...legendRows(data));
   panes.style.setProperty("--aspect", image.width / image.height);
   panes.classList.toggle("three", figures.length === 3);
-  panes.replaceChildren(...figures);
   for (const frame of panes.querySelectorAll(".window")) listenForGestures(frame, zoomBy, moveBy);
 
   const factors = { in: () => 2, out: () => 0.5, fit: () => 0, actual: () => 1 / magnification() };
