@@ -53,12 +53,17 @@ def test_a_missing_or_overflowed_gradient_moves_nothing():
     assert (unused == 1).all() and (overflowed == 1).all()
 
 
-def test_float16s_scale_falls_when_only_muons_gradients_overflow():
+def test_float16s_scale_falls_when_only_muons_gradients_overflow_and_a_checkpoint_keeps_it():
     layer = nn.Linear(16, 16)
-    optimiser = Optimiser(Network(layer), Recipe(), Device(torch.device("cpu"), torch.float16))
-    for _ in range(4):
+    first, resumed = (Optimiser(Network(layer), Recipe(), Device(torch.device("cpu"), torch.float16)) for _ in range(2))
+
+    def gradient_is_right(optimiser):
         optimiser.minimise((4 * layer.weight.half()).float().sum() + layer.bias.sum())
-    assert (layer.weight.grad == 4).all()
+        return bool((layer.weight.grad == 4).all())
+
+    assert [gradient_is_right(first) for _ in range(4)] == [False, False, False, True]
+    resumed.load(first.tensors())
+    assert gradient_is_right(resumed)
 
 
 def test_narrow_depthwise_and_large_layers_are_left_to_adamw():

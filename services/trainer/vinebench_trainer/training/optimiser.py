@@ -64,13 +64,18 @@ class Optimiser:
     def tensors(self) -> dict[str, Tensor]:
         state = self._adam.state_dict()["state"]
         adams = {f"{index}.{name}": tensor for index, moments in state.items() for name, tensor in moments.items()}
-        return adams | {f"{index}.muon": muon.momentum for index, (_, muon) in enumerate(self._muons)}
+        muons = {f"{index}.muon": muon.momentum for index, (_, muon) in enumerate(self._muons)}
+        scaler = {f"{name}.scaler": torch.tensor(value) for name, value in self._scaler.state_dict().items()}
+        return adams | muons | scaler
 
     def load(self, tensors: dict[str, Tensor]) -> None:
         state: dict[int, dict[str, Tensor]] = {}
         for key, tensor in tensors.items():
-            number, name = key.split(".")
-            index = int(number)
+            owner, name = key.split(".")
+            if name == "scaler":
+                self._scaler.load_state_dict(self._scaler.state_dict() | {owner: tensor.item()})
+                continue
+            index = int(owner)
             if name == "muon":
                 self._muons[index][1].momentum.copy_(tensor)
                 continue
