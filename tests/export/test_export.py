@@ -72,7 +72,8 @@ def test_the_best_trial_is_exported_with_its_card(study, exported):
     card = (exported / "README.md").read_text()
     assert f"{best.test.total['miou']:.2f}" in card
     assert all(caveat in card for caveat in study.results.caveats)
-    assert "neither scored nor timed: cuda, fp16 and tensorrt" in card
+    lacking = "" if "bf16" in info.runtimes else "bf16, "  # Not every processor has it.
+    assert f"neither scored nor timed: {lacking}cuda, fp16 and tensorrt" in card
     assert file_checksum(exported / info.origin.weights) == info.origin.weights_sha256 == best.train.weights.sha256
     assert set(info.origin.seen_images) >= {sample.image.sha256 for sample in study.results.dataset.train}
     assert info.checksums.keys() == {name for runtime in RUNTIMES.values() for name in runtime.files}
