@@ -20,7 +20,7 @@ OTHER_MODELS = (
     "segformer:resnet50",
     "upernet:resnet50",
     "fpn:mobilenetv3_large_100",
-    "linknet:mobilenetv3_large_100",
+    "unet:mobilenetv3_large_100",
     "fpn:resnet18",
     "unet:resnet18",
 )
