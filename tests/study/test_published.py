@@ -10,8 +10,15 @@ from vinebench.study.study_file import load_study
 ROOT = Path(__file__).parents[2]
 STORE = ROOT / "results"
 ROBOT = {"Vineyard": "robot", "CamVid": "robot-camvid"}
-REFERENCE = {"Vineyard": "reference"}
+REFERENCE = {"Vineyard": "reference", "CamVid": "reference-camvid"}
 """The names of the studies, by their data."""
+OVERRIDES = {
+    "reference-camvid": {
+        "methods": ["plain", "pseudolabel", "distillation", "model_distillation"],
+        "time_inference": False,
+    }
+}
+"""Where the manual says that a study differs from its file."""
 
 
 def table_rows(page, start):
@@ -31,7 +38,7 @@ def stored(name):
 @pytest.mark.parametrize("name", REFERENCE.values())
 def test_the_scores_are_those_of_the_study_file(name):
     (results,) = read_results(name, STORE)
-    written = load_study(ROOT / "pipelines/studies/reference.yaml").stored()
+    written = load_study(ROOT / "pipelines/studies/reference.yaml").overridden(**OVERRIDES.get(name, {})).stored()
     assert results.study.model_dump(exclude={"name", "data"}) == written.model_dump(exclude={"name", "data"})
 
 
