@@ -21,7 +21,7 @@ from vinebench.store.history import History
 from vinebench.store.integrity import check_files
 from vinebench.store.leases import SUSPENDED_SECONDS
 from vinebench.store.ledger import Ledger, now
-from vinebench.store.records import Checkpoint, Heartbeat
+from vinebench.store.records import Checkpoint, Failure, Heartbeat
 from vinebench.values import File
 
 HARMS = pytest.mark.parametrize("harm", [truncate, delete])
@@ -140,6 +140,21 @@ def test_a_score_is_taken_again_with_the_weights_that_replace_lost_ones(study, l
     again = run_without_ray(study, ledger).trials[0]
     assert again.train.attempt != plain.train.attempt
     assert again.score.attempt != plain.score.attempt
+
+
+@pytest.mark.parametrize("scored", [True, False])
+def test_a_new_copy_of_the_scores_holds_none_of_replaced_weights(study, ledger, plain, new_ledger, scored):
+    copy_study("tiny", ledger, target := new_ledger(), scores_only=True)
+    delete(ledger.store, plain.train.weights.key)
+    again = run_without_ray(study, ledger).trials[0]
+    if not scored:
+        for key in (record_key(again.score), *keys(ledger.store, "snapshots")):
+            delete(ledger.store, key)
+        ledger.fail(Failure(step=again.score.id, failed=now(), cause="No room."))
+    copy_study("tiny", ledger, target, scores_only=True)
+    copied = ResultsReader(target, "tiny").read().trials[0]
+    assert copied.train.attempt == again.train.attempt != plain.train.attempt
+    assert (copied.score and copied.score.attempt) == (again.score.attempt if scored else None)
 
 
 @HARMS

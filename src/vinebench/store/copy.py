@@ -45,7 +45,7 @@ def copy_study(name: str, source: Ledger, target: Ledger, *, scores_only: bool =
             return _copy_whole(manifest, records, source, target)
         if there and kept and not there.scores_only:
             raise _in_the_way(name, target, "whose images and models a copy of the scores would hide")
-        return _copy_scores(manifest, records | kept, source, target)
+        return _copy_scores(manifest, _with_earlier_copy(manifest, records, kept), source, target)
 
 
 def _records(ledger: Ledger, manifest: Manifest) -> Records:
@@ -137,6 +137,13 @@ def _copy_dataset(dataset_id: str, source: Ledger, target: Ledger) -> None:
     source.dataset(dataset_id)  # Raises if it is damaged.
     key = f"datasets/{dataset_id}.json"
     target.store.put(key, source.store.get(key))
+
+
+def _with_earlier_copy(manifest: Manifest, records: Records, copied: Records) -> Records:
+    """Adds the copied records that the source has lost, but no score of weights that it has since replaced."""
+    redone = {step for step in records.keys() & copied.keys() if records[step].attempt != copied[step].attempt}
+    outdated = {trial.score for revision in manifest.revisions for trial in revision.trials if trial.train in redone}
+    return {step: record for step, record in copied.items() if step not in outdated} | records
 
 
 def _copy_scores(manifest: Manifest, records: Records, source: Ledger, target: Ledger) -> int:
