@@ -192,6 +192,15 @@ def test_empty_yolo_files_are_unlabelled_if_the_settings_say_so(tmp_path):
     assert names(dataset_of(tmp_path).unlabeled) == [FIRST]
 
 
+def test_a_yolo_photo_without_a_file_is_background_and_an_infrared_twin_is_left_out(tmp_path):
+    (layouts.write_yolo(tmp_path, FRAMES) / "labels/train/plant_0000.txt").unlink()
+    save(tmp_path / "dataset.yaml", {"unannotated": "background"})
+    clean = dataset_of(tmp_path)
+    assert FIRST in names(clean.train)
+    save(tmp_path / "images/train" / f"{FRAMES[1].stem}_nir.png", 255 - FRAMES[1].photo[..., 1])
+    assert dataset_of(tmp_path).model_dump(exclude={"findings"}) == clean.model_dump(exclude={"findings"})
+
+
 def test_a_brush_painted_on_the_stored_photo_is_never_scrambled(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6

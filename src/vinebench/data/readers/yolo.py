@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from vinebench.data.discovery.companions import other_bands
 from vinebench.data.discovery.files import DatasetFiles
 from vinebench.data.discovery.names import describe, folder_of, nearest_above, stem_of
 from vinebench.data.findings import Findings, itemised
@@ -128,12 +129,17 @@ def _are_poses(rows: Sequence[np.ndarray]) -> bool:
 
 
 def _without_file(photos: list[str], files: list[str]) -> Iterator[Drawing]:
+    """Yields an empty drawing for each photo without a label file, unless it is an infrared or depth twin."""
+
     def key(name: str) -> tuple[object, ...]:
         folder = describe(folder_of(name))
         return folder.split, folder.place, stem_of(name)
 
     have = set(map(key, files))
-    return (Drawing(name, name, []) for name in photos if key(name) not in have)
+    bare = [name for name in photos if key(name) not in have]
+    labelled = [name for name in photos if key(name) in have]
+    twins = set(other_bands(bare, labelled) if labelled else ())
+    return (Drawing(name, name, []) for name in bare if name not in twins)
 
 
 def _numbers(line: int, text: str) -> np.ndarray:
