@@ -12,12 +12,7 @@ STORE = ROOT / "results"
 ROBOT = {"Vineyard": "robot", "CamVid": "robot-camvid"}
 REFERENCE = {"Vineyard": "reference", "CamVid": "reference-camvid"}
 """The names of the studies, by their data."""
-OVERRIDES = {
-    "reference-camvid": {
-        "methods": ["plain", "pseudolabel", "distillation", "model_distillation"],
-        "time_inference": False,
-    }
-}
+OVERRIDES = {"reference-camvid": {"time_inference": False}}
 """Where the manual says that a study differs from its file."""
 
 
